@@ -1,0 +1,79 @@
+"""What the loop needs from a model. Transports and scripted models implement it."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from peteos._plain import to_json
+from peteos._scope import Scope
+from peteos.conversation import Message
+from peteos.events import Usage
+
+
+class ToolSpec(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON schema."""
+
+
+class ToolOffer:
+    """The tools of a request. Runs share one offer while their tools are the same, so cache by it, weakly."""
+
+    def __init__(self, specs: Iterable[ToolSpec], *, needs_call: bool = False) -> None:
+        self.specs = tuple(specs)
+        self.needs_call = needs_call
+        """True if a reply with text alone cannot end the run."""
+
+    @cached_property
+    def wire(self) -> bytes:
+        """The `tools` array of a chat-completions request."""
+        return to_json([{"type": "function", "function": spec} for spec in self.specs])
+
+
+class Request(Struct):
+    messages: Sequence[Message]
+    """The system message, if there is one, comes first."""
+    tools: ToolOffer
+    role: str
+    """The name of the role that asks."""
+
+
+class Reply(Struct):
+    """A whole reply. The loop repairs call ids and judges arguments, so they come as they were sent."""
+
+    message: Message
+    usage: Usage | None = None
+    truncated: bool = False
+
+
+class Listener(Protocol):
+    """Hears of a reply in progress."""
+
+    def text(self, text: str, reasoning: bool = False) -> None: ...
+
+    def retried(self, attempt: int, delay: float, reason: str) -> None: ...
+
+
+class Model(Protocol):
+    id: str
+    backend: str
+    dialect: str
+    """How `request_body` lays out this model's requests."""
+
+    def settings(self, tools: ToolOffer) -> str:
+        """Return the request's body without its messages, as a JSON object that holds no key."""
+
+    async def complete(self, request: Request, listener: Listener | None) -> Reply:
+        """Return the reply, after any retries. Raises BackendError, or ContextOverflowError."""
+
+
+chosen_models: Scope[Model] = Scope("peteos.models")
+
+
+def use_model(model: Model, *, everywhere: bool = False) -> AbstractContextManager[None]:
+    """Give every run that starts in this block, and its sub-agents, this model. No role changes."""
+    return chosen_models.install(model, everywhere)

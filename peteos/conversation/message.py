@@ -1,0 +1,111 @@
+"""Messages and their parts. They are immutable, so each is serialised at most once."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from os import PathLike
+from typing import Any, Literal, Self
+
+from msgspec import Struct, field
+from msgspec.json import decode
+
+from peteos._plain import new_id, to_json
+from peteos.conversation.media import image_url
+
+MessageRole = Literal["system", "user", "assistant", "tool"]
+
+
+class ContentPart(Struct, frozen=True, omit_defaults=True):
+    """A piece of a message: text, or an image given by a data or HTTP(S) URL."""
+
+    type: Literal["text", "image"]
+    text: str = ""
+    url: str = ""
+
+    @classmethod
+    def create_text(cls, text: str) -> Self:
+        if not isinstance(text, str):
+            raise TypeError(f"A text part needs a str, not {type(text).__name__}.")
+        return cls("text", text)
+
+    @classmethod
+    def create_image(cls, source: str | PathLike[str]) -> Self:
+        """Make an image part from a file's path or an HTTP(S) URL."""
+        return cls("image", url=image_url(source))
+
+    def as_dict(self) -> dict[str, Any]:
+        if self.type == "text":
+            return {"type": "text", "text": self.text}
+        return {"type": "image_url", "image_url": {"url": self.url}}
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    """A model's request to run a tool."""
+
+    id: str
+    name: str
+    arguments: str
+    """JSON text."""
+    extra: str = ""
+    """A JSON object of provider fields, such as a signature, that go back unchanged."""
+
+    def as_dict(self) -> dict[str, Any]:
+        function = {"name": self.name, "arguments": self.arguments}
+        return _with_extra({"id": self.id, "type": "function", "function": function}, self.extra)
+
+
+class Message(Struct, frozen=True, omit_defaults=True, dict=True):
+    """One entry of a thread's history."""
+
+    role: MessageRole
+    content_parts: tuple[ContentPart, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    extra: str = ""
+    """A JSON object of provider fields, such as reasoning blocks, that go back unchanged."""
+    id: str = field(default_factory=new_id)
+
+    @classmethod
+    def create(cls, role: MessageRole, content_parts: Iterable[ContentPart]) -> Self:
+        if role not in ("system", "user", "assistant"):
+            raise ValueError(f"A message's role is 'user', 'assistant' or 'system', not {role!r}.")
+        parts = tuple(content_parts)
+        if not all(isinstance(part, ContentPart) for part in parts):
+            raise TypeError("content_parts takes ContentParts, such as [ContentPart.create_text('Hi')].")
+        return cls(role, parts)
+
+    @classmethod
+    def from_text(cls, role: MessageRole, text: str, tool_call_id: str = "") -> Self:
+        return cls(role, (ContentPart("text", text),), (), tool_call_id)
+
+    @property
+    def text(self) -> str:
+        """All the text parts, joined by newlines."""
+        parts = self.content_parts
+        if len(parts) == 1:
+            return parts[0].text
+        return "\n".join([part.text for part in parts if part.type == "text"])
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return a fresh copy in the chat-completions format."""
+        parts = self.content_parts
+        data: dict[str, Any] = {"role": self.role}
+        if not parts:
+            data["content"] = None if self.tool_calls else ""
+        elif len(parts) == 1 and parts[0].type == "text":
+            data["content"] = parts[0].text
+        else:
+            data["content"] = [part.as_dict() for part in parts]
+        if self.tool_calls:
+            data["tool_calls"] = [call.as_dict() for call in self.tool_calls]
+        if self.tool_call_id:
+            data["tool_call_id"] = self.tool_call_id
+        return _with_extra(data, self.extra)
+
+    @cached_property
+    def wire(self) -> bytes:
+        """`as_dict()` as JSON."""
+        return to_json(self.as_dict())
+
+
+def _with_extra(data: dict[str, Any], extra: str) -> dict[str, Any]:
+    return {**decode(extra), **data} if extra else data

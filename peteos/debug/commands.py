@@ -1,0 +1,131 @@
+"""The plain data that passes between a window and the host that runs user code.
+
+Each command gets exactly one `Done` or `Failed` with its id. Events and notices come unasked.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from peteos._plain import new_id
+
+
+class Problem(Struct, frozen=True):
+    message: str
+    traceback: str = ""
+    file: str = ""
+    line: int = 0
+
+
+class ClassInfo(Struct, frozen=True):
+    id: str
+    name: str
+    target: str
+    summary: str
+    tool_count: int
+    required_arguments: tuple[str, ...] = ()
+    example_prompt: str = ""
+    """Set for the demo, with `example_schema`: what one click sends."""
+    example_schema: str = ""
+
+
+class SchemaInfo(Struct, frozen=True):
+    """A type that can be a run's `output_schema`."""
+
+    id: str
+    name: str
+
+
+class Imported(Struct, frozen=True):
+    target: str
+    classes: tuple[ClassInfo, ...] = ()
+    schemas: tuple[SchemaInfo, ...] = ()
+    problem: Problem | None = None
+
+
+class ModelInfo(Struct, frozen=True):
+    id: str
+    label: str
+    scripted: bool = False
+
+
+class ModelList(Struct, frozen=True):
+    models: tuple[ModelInfo, ...] = ()
+    problems: tuple[str, ...] = ()
+
+
+class Command(Struct, frozen=True, kw_only=True, tag=True):
+    id: str = field(default_factory=new_id)
+
+
+class ImportTarget(Command, frozen=True):
+    """Answered with `Imported`."""
+
+    target: str
+
+
+class ListModels(Command, frozen=True):
+    """Answered with `ModelList`."""
+
+
+class CreateInstance(Command, frozen=True):
+    """Answered with the object's id, after `ObjectSeen` events for it and what it holds."""
+
+    class_id: str
+    arguments: str = ""
+    """Python source, as between the constructor's brackets."""
+
+
+class Invoke(Command, frozen=True):
+    """Answered with the run's id as soon as it has started."""
+
+    object: str
+    prompt: str
+    schema: str = ""
+    thread: str | None = None
+    image: str | None = None
+    model: str = ""
+    """A `ModelInfo.id`. Empty leaves the choice to each role."""
+
+
+class Stop(Command, frozen=True):
+    """Cancel the top-level run that `run` belongs to; all of them if it is empty."""
+
+    run: str = ""
+
+
+class Decide(Command, frozen=True):
+    """Fails, and leaves the request waiting, if edited arguments are not valid."""
+
+    call: str
+    verdict: Literal["allow", "allow_for_run", "deny"]
+    arguments: str | None = None
+    """JSON, if the user changed them."""
+    reason: str = ""
+
+
+class Notice(Struct, frozen=True, tag=True):
+    pass
+
+
+class Done(Notice, frozen=True):
+    id: str
+    value: Any = None
+
+
+class Failed(Notice, frozen=True):
+    id: str
+    problem: Problem
+
+
+class ApprovalNeeded(Notice, frozen=True):
+    """Waits until the call's `ApprovalDecided` event."""
+
+    call: str
+    run: str
+    chain: tuple[str, ...]
+    """Names of the objects, from the top-level one down."""
+    tool: str
+    description: str
+    arguments: str
+    schema: str

@@ -1,0 +1,56 @@
+"""The value that a failed task returns, and the exceptions that peteos raises."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+__all__ = [
+    "BackendError",
+    "ConfigError",
+    "ContextOverflowError",
+    "DeadlockError",
+    "Error",
+    "RoleError",
+    "ToolDefinitionError",
+]
+
+
+class Error(Struct, frozen=True):
+    """The result of a task that the model could not do. It is a falsy value, not an exception."""
+
+    message: str
+
+    def __bool__(self) -> Literal[False]:
+        return False
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class BackendError(Exception):
+    """No reply could be had from a model."""
+
+
+class ConfigError(BackendError, ValueError):
+    """The backend configuration is missing or wrong."""
+
+
+class ContextOverflowError(BackendError):
+    """The request does not fit the model's context. The loop handles it by trimming."""
+
+    def __init__(self, message: str, fits: float | None = None) -> None:
+        super().__init__(message)
+        self.fits = fits
+        """The share of the request that would have fitted, if the server said."""
+
+
+class DeadlockError(TimeoutError):
+    """A wait for an object's lock could never end."""
+
+
+class RoleError(ValueError):
+    """A role, or the folder that holds it, is not valid."""
+
+
+class ToolDefinitionError(TypeError):
+    """A method cannot be offered as a tool, or a required tool is missing."""

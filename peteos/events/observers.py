@@ -1,0 +1,55 @@
+"""Hands events to the callbacks that watch them."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from time import monotonic_ns, time_ns
+from typing import Any
+
+from peteos._scope import Scope
+from peteos.events.types import Event
+
+_log = logging.getLogger("peteos")
+_seq = itertools.count(1)
+
+
+class Observer:
+    """One installation of a callback. Tasks that outlive its block still hold it, hence `active`."""
+
+    __slots__ = ("__weakref__", "active", "callback")
+
+    def __init__(self, callback: Callable[[Event], object]) -> None:
+        self.callback = callback
+        self.active = True
+
+
+observers: Scope[Observer] = Scope("peteos.observers")
+
+
+@contextmanager
+def observe(callback: Callable[[Event], object], *, everywhere: bool = False) -> Iterator[None]:
+    """Call `callback` with each event of the runs that start in this block, sub-agents included.
+
+    It is called on the run's own thread, so it should be quick. `everywhere` covers every thread.
+    """
+    import inspect
+
+    if not callable(callback) or inspect.iscoroutinefunction(callback):
+        raise TypeError("observe() takes a plain function of one event, not an async one.")
+    observer = Observer(callback)
+    try:
+        with observers.install(observer, everywhere):
+            yield
+    finally:
+        observer.active = False
+
+
+def emit(to: Sequence[Observer], kind: type[Event], **fields: Any) -> None:
+    event = kind(seq=next(_seq), wall_ns=time_ns(), mono_ns=monotonic_ns(), **fields)
+    for observer in to:
+        if observer.active:
+            try:
+                observer.callback(event)
+            except Exception:
+                _log.exception("An observer failed on a %s event.", event.kind)

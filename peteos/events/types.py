@@ -1,0 +1,209 @@
+"""The events of a run. Traces store them as JSON, so a field may be added but never renamed.
+
+A span is a run, a model request or a tool call. One run emits, in this order:
+
+    ObjectSeen, RunStarted, [LockWaited, LockAcquired], MessageAdded...
+    for each step:
+        [MessageAdded, MessageDrained]...
+        ModelRequested, [TextDelta | Retried]..., ModelReplied, [MessageAdded]
+        for each call:
+            ToolCalled, [ApprovalAsked, ApprovalDecided], [sub-agent runs, MessageQueued]...,
+            ToolReturned, MessageAdded
+    RunFinished
+
+Every span that opens is closed, also when its run is cancelled or fails; RunFinished ends a lock wait.
+"""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from peteos.conversation import Message
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    input_tokens: int = 0
+    """All of the prompt, cached or not."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+class RoleSnapshot(Struct, frozen=True):
+    """The role that a run started with."""
+
+    name: str
+    description: str | None
+    system_prompt: str | None
+    model: str
+    settings: str
+    """The other fields as a JSON object, with hooks by name."""
+
+
+def _kind(class_name: str) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", class_name).lower()
+
+
+class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="kind", tag=_kind):
+    seq: int
+    """Rises within a process."""
+    wall_ns: int
+    mono_ns: int
+    run: str
+    """Empty for an object that is seen outside a run."""
+    object: str
+    span: str
+    """The run, request or call that this event belongs to."""
+    cause: str
+    """What caused that span: a request's run; a call's run or outer call; a sub-agent run's call."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class ObjectSeen(Event, frozen=True, kw_only=True):
+    """Sent at the start of each run, and by `announce`. One object may be seen under several parents."""
+
+    class_name: str
+    module: str
+    role: str
+    parent: str = ""
+    path: str = ""
+    """Where the parent holds it, such as `workers[0]`. Empty if the parent only called it."""
+
+
+class RunStarted(Event, frozen=True, kw_only=True):
+    prompt: str
+    role: RoleSnapshot
+    parent_run: str = ""
+    thread: str | None = None
+    output_schema: str = ""
+    """The type's name."""
+
+
+class RunFinished(Event, frozen=True, kw_only=True):
+    status: Literal["ok", "error", "failed", "timeout", "cancelled"]
+    """`error` is a returned Error; `failed` is an exception."""
+    result: str
+    """The answer as text or JSON, or what went wrong."""
+    traceback: str = ""
+
+
+class LockWaited(Event, frozen=True, kw_only=True):
+    holder: str
+
+
+class LockAcquired(Event, frozen=True, kw_only=True):
+    pass
+
+
+Origin = Literal["system", "prompt", "reply", "result", "queued", "reminder", "earlier", "shortened"]
+
+
+class MessageAdded(Event, frozen=True, kw_only=True):
+    """A reply's `span` is its request, and a result's is its call.
+
+    An observer gets each message once. `earlier` ones joined the thread before it was watching.
+    `system` and `shortened` ones are sent in requests but are not links of the thread.
+    """
+
+    message: Message
+    origin: Origin
+    previous: str = ""
+    """The id of the message before it in the thread."""
+
+
+class ModelRequested(Event, frozen=True, kw_only=True):
+    """Holds the `system` message, then the thread up to `last_message`, or else exactly `trimmed`."""
+
+    model: str
+    backend: str
+    step: int
+    system: str
+    last_message: str
+    trimmed: tuple[str, ...] = ()
+    settings: str = ""
+    """The rest of the body, tools included, as JSON. Empty if the run's last request had the same."""
+    dialect: str = "openai"
+    """With `settings` and the messages, what `backends.request_body` needs to rebuild the request."""
+
+
+class TextDelta(Event, frozen=True, kw_only=True):
+    text: str
+    reasoning: bool = False
+
+
+class Retried(Event, frozen=True, kw_only=True):
+    """The request is sent again, so the text streamed so far is void."""
+
+    attempt: int
+    delay: float
+    reason: str
+
+
+class ModelReplied(Event, frozen=True, kw_only=True):
+    """For `ok`, the reply follows as a MessageAdded."""
+
+    status: Literal["ok", "truncated", "overflow", "failed", "cancelled"]
+    usage: Usage | None = None
+    detail: str = ""
+    """The error, or the text of a truncated reply."""
+    edited: bool = False
+
+
+class ToolCalled(Event, frozen=True, kw_only=True):
+    name: str
+    arguments: str
+    """As the model wrote them: JSON, unless it erred."""
+    call_id: str = ""
+    """The id in the messages."""
+
+
+class ApprovalAsked(Event, frozen=True, kw_only=True):
+    pass
+
+
+class ApprovalDecided(Event, frozen=True, kw_only=True):
+    allowed: bool
+    reason: str = ""
+
+
+class ToolReturned(Event, frozen=True, kw_only=True):
+    status: Literal["ok", "error", "denied", "skipped", "cancelled"]
+    result: str
+    """May be longer than what the model was sent."""
+    traceback: str = ""
+    edited_arguments: str = ""
+    """What ran, as JSON, if an approver or the controller changed it."""
+    edited: bool = False
+    """Whether the controller supplied the result."""
+
+
+class MessageQueued(Event, frozen=True, kw_only=True):
+    message: Message
+
+
+class MessageDrained(Event, frozen=True, kw_only=True):
+    message_id: str
+
+
+AnyEvent = (
+    ObjectSeen
+    | RunStarted
+    | RunFinished
+    | LockWaited
+    | LockAcquired
+    | MessageAdded
+    | ModelRequested
+    | TextDelta
+    | Retried
+    | ModelReplied
+    | ToolCalled
+    | ApprovalAsked
+    | ApprovalDecided
+    | ToolReturned
+    | MessageQueued
+    | MessageDrained
+)
