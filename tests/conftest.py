@@ -1,0 +1,51 @@
+"""Keeps every test away from the user's screen, settings, keys and network."""
+
+import os
+import re
+import sys
+
+import pytest
+
+# Forced, because a desktop often sets it. Qt reads it when the first test asks for an application.
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+_PRIVATE = re.compile(r"(PETEOS|OPENAI|ANTHROPIC|AZURE|AWS|OLLAMA|LITELLM)_.*|.*_API_(KEY|BASE)", re.I)
+_PROXY = re.compile(r".*_PROXY", re.I)
+
+# Where Python, platformdirs and Qt look for the user's folders, and the place of each in a test's home.
+_FOLDERS = {
+    "HOME": "",
+    "USERPROFILE": "",
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "XDG_CACHE_HOME": ".cache",
+    "WIN_PD_OVERRIDE_APPDATA": "AppData/Roaming",
+    "WIN_PD_OVERRIDE_LOCAL_APPDATA": "AppData/Local",
+}
+_USER_ENVIRONMENT = dict(os.environ)
+
+
+@pytest.fixture(scope="session")
+def download_env():
+    """The user's own environment, for a child process that downloads: proxies, pip's settings, caches."""
+    return dict(_USER_ENVIRONMENT)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """An empty home folder. The test runs in another empty folder, with no keys or proxies set."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if _PRIVATE.fullmatch(name) or _PROXY.fullmatch(name):
+            monkeypatch.delenv(name)
+    for name, place in _FOLDERS.items():
+        monkeypatch.setenv(name, str(folder / place))
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    if qt := sys.modules.get("PySide6.QtCore"):
+        # Qt reads the environment only once, and a native format would reach the registry or a plist.
+        settings = qt.QSettings
+        settings.setDefaultFormat(settings.Format.IniFormat)
+        for form in (settings.Format.IniFormat, settings.Format.NativeFormat):
+            settings.setPath(form, settings.Scope.UserScope, str(folder / ".config"))
+    return folder
