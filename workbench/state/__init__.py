@@ -1,0 +1,7 @@
+"""What the window shows, as plain Python with no Qt."""
+
+from workbench.state.selection import Selection
+from workbench.state.signal import Signal
+from workbench.state.workspace import Busy, Workspace
+
+__all__ = ["Busy", "Selection", "Signal", "Workspace"]
