@@ -19,6 +19,7 @@ from peteos.debug.commands import (
     SchemaInfo,
     Stop,
 )
+from peteos.debug.host import Host
 
 __all__ = [
     "ApprovalNeeded",
@@ -28,6 +29,7 @@ __all__ = [
     "Decide",
     "Done",
     "Failed",
+    "Host",
     "ImportTarget",
     "Imported",
     "Invoke",
