@@ -1,0 +1,146 @@
+"""Shows or edits plain text of any size. A large text is laid out one part at a time."""
+
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt
+from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QResizeEvent, QTextOption
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSpinBox, QToolButton, QWidget
+
+from workbench import theme
+from workbench.widgets.highlight import Highlighter
+
+PART_CHARS = 20_000
+
+
+def split_parts(text: str) -> list[str]:
+    """Cut after a newline where there is one near. The parts add up to the text."""
+    parts = []
+    start = 0
+    while len(text) - start > PART_CHARS:
+        limit = start + PART_CHARS
+        end = text.rfind("\n", start + PART_CHARS // 2, limit) + 1 or limit
+        parts.append(text[start:end])
+        start = end
+    return [*parts, text[start:]]
+
+
+class CodeView(QPlainTextEdit):
+    """Use `set_code` and `code`: the document holds only the part on show."""
+
+    def __init__(self, editable: bool = False, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._parts = [""]
+        self._part = 0
+        self._shown = ""
+        self._language = "text"
+        self._highlighter = Highlighter(self)
+        self.part_box = QSpinBox(prefix="Part ", minimum=1, keyboardTracking=False)
+        self._pager = self._build_pager()
+        self.setFont(theme.mono_font())
+        self.setTabStopDistance(4 * self.fontMetrics().horizontalAdvance(" "))
+        self.setTabChangesFocus(True)
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        if not editable:
+            self.setReadOnly(True)
+            self.setTextInteractionFlags(
+                Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
+            )
+
+    def set_code(self, text: str, language: str = "text", *, keep_place: bool = False) -> None:
+        """Show `text` as json, python, traceback or text. `keep_place` is for a newer form of the same value."""
+        if keep_place and language == self._language and text == self.code():
+            return
+        self._highlighter.set_language(language)
+        self._language = language
+        scroll = self.verticalScrollBar().value()
+        self._parts = split_parts(text)
+        count = len(self._parts)
+        with QSignalBlocker(self.part_box):
+            self.part_box.setMaximum(count)
+            self.part_box.setSuffix(f" of {count:,}")
+        self._pager.setVisible(count > 1)
+        self._place_pager()
+        self._load(min(self._part, count - 1) if keep_place else 0)
+        if keep_place:
+            self.verticalScrollBar().setValue(scroll)
+
+    def code(self) -> str:
+        """The whole text, with the user's edits."""
+        parts = self._parts.copy()
+        parts[self._part] = self._current_part()
+        return "".join(parts)
+
+    def copy_all(self) -> None:
+        QGuiApplication.clipboard().setText(self.code())
+
+    def show_part(self, index: int) -> None:
+        if index != self._part and 0 <= index < len(self._parts):
+            self._parts[self._part] = self._current_part()
+            self._load(index)
+
+    def _current_part(self) -> str:
+        # A document normalises line ends, so only an edited part is read back from it.
+        raw = self.document().toRawText()
+        return self._parts[self._part] if raw == self._shown else raw.replace("\u2029", "\n")
+
+    def _load(self, index: int) -> None:
+        self._part = index
+        with QSignalBlocker(self.part_box), QSignalBlocker(self):
+            self.part_box.setValue(index + 1)
+            self.setPlainText(self._parts[index])
+        self._shown = self.document().toRawText()
+        self.textChanged.emit()
+
+    def _build_pager(self) -> QWidget:
+        pager = QWidget(self, visible=False, autoFillBackground=True)
+        row = QHBoxLayout(pager)
+        row.setContentsMargins(4, 2, 4, 2)
+        row.setSpacing(2)
+        previous, following, copy = (QToolButton(text=text) for text in ("Previous", "Next", "Copy all"))
+        previous.clicked.connect(self.part_box.stepDown)
+        following.clicked.connect(self.part_box.stepUp)
+        copy.clicked.connect(self.copy_all)
+        self.part_box.setAccessibleName("Part of the text")
+        self.part_box.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+        self.part_box.valueChanged.connect(self._on_part_chosen)
+        for widget in (previous, self.part_box, following):
+            row.addWidget(widget)
+        row.addStretch()
+        row.addWidget(copy)
+        return pager
+
+    def _on_part_chosen(self, number: int) -> None:
+        self.show_part(number - 1)
+
+    def _place_pager(self) -> None:
+        height = self._pager.sizeHint().height() if len(self._parts) > 1 else 0
+        self.setViewportMargins(0, 0, 0, height)
+        view = self.viewport().geometry()
+        self._pager.setGeometry(view.left(), view.bottom() + 1, view.width(), height)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._place_pager()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange:
+            self._highlighter.invalidate()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        bar = self.verticalScrollBar()
+        if (
+            event.key() == Qt.Key.Key_PageDown
+            and bar.value() == bar.maximum()
+            and self._part + 1 < len(self._parts)
+        ):
+            self.show_part(self._part + 1)
+        elif event.key() == Qt.Key.Key_PageUp and bar.value() == 0 and self._part:
+            self.show_part(self._part - 1)
+            bar.setValue(bar.maximum())
+        else:
+            super().keyPressEvent(event)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        menu = self.createStandardContextMenu()
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addAction("Copy All", self.copy_all)
+        menu.popup(event.globalPos())

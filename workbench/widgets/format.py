@@ -1,0 +1,74 @@
+"""Short, plain-text forms of values, for every panel."""
+
+import html
+from datetime import date, datetime
+
+import msgspec
+
+_TIP_CHARS = 1000
+_TOO_DEEP = b"[" * 64
+_OPENERS = bytes.maketrans(b"{", b"[")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+
+def duration(ns: float) -> str:
+    """Such as `840 µs`, `12 ms`, `1.25 s` or `3 min 5 s`."""
+    if ns < 999_500:
+        return f"{ns / 1e3:.0f} µs"
+    if ns < 9_950_000:
+        return f"{ns / 1e6:.1f} ms"
+    if ns < 999_500_000:
+        return f"{ns / 1e6:.0f} ms"
+    if ns < 9_995_000_000:
+        return f"{ns / 1e9:.2f} s"
+    if ns < 59_950_000_000:
+        return f"{ns / 1e9:.1f} s"
+    minutes, seconds = divmod(round(ns / 1e9), 60)
+    if minutes < 60:
+        return f"{minutes} min {seconds} s"
+    return f"{minutes // 60} h {minutes % 60} min"
+
+
+def tokens(n: int) -> str:
+    """The number alone, such as `950`, `12.4k` or `1.3M`."""
+    if n < 10_000:
+        return f"{n:,}"
+    return f"{n / 1e3:.1f}k" if n < 999_950 else f"{n / 1e6:.1f}M"
+
+
+def clock(wall_ns: int) -> str:
+    """The local time, with the date unless it is today."""
+    moment = datetime.fromtimestamp(wall_ns / 1e9)
+    return f"{moment:%H:%M:%S}" if moment.date() == date.today() else f"{moment:%Y-%m-%d %H:%M:%S}"
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """The start of a text of any size, on one line."""
+    return clip(" ".join(clip(text, 4 * limit).split()), limit)
+
+
+def plain_tip(text: str) -> str:
+    """A tooltip that shows `text` literally. Qt would take one that looks like HTML for HTML."""
+    if not text:
+        return ""
+    return f'<p style="white-space: pre-wrap">{html.escape(clip(text, _TIP_CHARS))}</p>'
+
+
+def pretty(text: str) -> tuple[str, str]:
+    """The text for a `CodeView` and its language: indented if it is JSON, and otherwise as it is."""
+    try:
+        data = text.encode()
+        # Indenting multiplies the size by the depth.
+        if _TOO_DEEP in data.translate(_OPENERS, _NOT_BRACKETS):
+            return text, "text"
+        return msgspec.json.format(data, indent=2).decode(), "json"
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return text, "text"

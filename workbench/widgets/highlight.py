@@ -1,0 +1,115 @@
+"""Colours the lines that a text editor has on screen, and no others."""
+
+from functools import cache
+from typing import Any
+
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Token
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QTextBlock, QTextCharFormat, QTextLayout
+from PySide6.QtWidgets import QPlainTextEdit
+
+from workbench import theme
+
+# A language's lexer, and how many earlier lines it reads to know whether it is inside a string.
+_LANGUAGES = {"json": ("json", 0), "python": ("python", 150), "traceback": ("pytb", 150)}
+_LINE_CHARS = 3000
+_COLORS = {
+    Token.Comment: "muted",
+    Token.Generic.Error: "error",
+    Token.Generic.Traceback: "muted",
+    Token.Keyword: "model",
+    Token.Name.Builtin: "accent",
+    Token.Name.Class: "accent",
+    Token.Name.Decorator: "warning",
+    Token.Name.Function: "accent",
+    Token.Name.Tag: "accent",
+    Token.Number: "warning",
+    Token.Operator.Word: "model",
+    Token.String: "ok",
+}
+
+
+@cache
+def _lexer(name: str) -> Lexer:
+    return get_lexer_by_name(name)
+
+
+@cache
+def _color_name(token: Any) -> str:
+    return "" if token is None else _COLORS.get(token) or _color_name(token.parent)
+
+
+def _utf16_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+class Highlighter(QObject):
+    def __init__(self, editor: QPlainTextEdit) -> None:
+        super().__init__(editor)
+        self._editor = editor
+        self._language = "text"
+        self._done: set[int] = set()
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._color_visible)
+        editor.updateRequest.connect(self._schedule)
+        editor.textChanged.connect(self.invalidate)
+
+    def set_language(self, language: str) -> None:
+        if language != "text" and language not in _LANGUAGES:
+            raise ValueError(f"No language {language!r}. Use text, {', '.join(_LANGUAGES)}.")
+        self._language = language
+
+    def invalidate(self) -> None:
+        self._done.clear()
+        self._schedule()
+
+    def _schedule(self) -> None:
+        if self._language != "text":
+            self._soon.start()
+
+    def _visible_blocks(self) -> list[QTextBlock]:
+        editor = self._editor
+        last = editor.cursorForPosition(editor.viewport().rect().bottomLeft()).blockNumber()
+        first = editor.firstVisibleBlock().blockNumber()
+        return [editor.document().findBlockByNumber(number) for number in range(first, last + 1)]
+
+    def _color_visible(self) -> None:
+        blocks = [block for block in self._visible_blocks() if block.blockNumber() not in self._done]
+        if self._language == "text" or not blocks:
+            return
+        document = self._editor.document()
+        name, context = _LANGUAGES[self._language]
+        first = max(0, blocks[0].blockNumber() - context)
+        numbers = range(first, blocks[-1].blockNumber() + 1)
+        lines = [document.findBlockByNumber(number).text()[:_LINE_CHARS] for number in numbers]
+        sources = ["\n".join(lines)] if context else lines
+        ranges = [line for source in sources for line in _ranges(_lexer(name), source)]
+        for block in blocks:
+            self._done.add(block.blockNumber())
+            block.layout().setFormats(ranges[block.blockNumber() - first])
+        start, end = blocks[0].position(), blocks[-1].position() + blocks[-1].length()
+        document.markContentsDirty(start, end - start)
+
+
+def _ranges(lexer: Lexer, source: str) -> list[list[QTextLayout.FormatRange]]:
+    """The coloured stretches of each line."""
+    lines: list[list[QTextLayout.FormatRange]] = [[] for _ in range(source.count("\n") + 2)]
+    formats: dict[str, QTextCharFormat] = {}
+    line = column = 0
+    for _, token, text in lexer.get_tokens_unprocessed(source + "\n"):
+        name = _color_name(token)
+        if name and name not in formats:
+            formats[name] = QTextCharFormat()
+            formats[name].setForeground(theme.color(name))
+        for index, piece in enumerate(text.split("\n")):
+            if index:
+                line, column = line + 1, 0
+            length = _utf16_length(piece)
+            if name and length:
+                stretch = QTextLayout.FormatRange()
+                stretch.start, stretch.length, stretch.format = column, length, formats[name]
+                lines[line].append(stretch)
+            column += length
+    return lines
