@@ -1,0 +1,35 @@
+from peteos import events as ev
+from workbench.state.objects import Objects, Status
+
+
+def event(kind, object="a", run="r", **fields):
+    return kind(seq=0, wall_ns=0, mono_ns=0, run=run, object=object, span="", cause="", **fields)
+
+
+def seen(object, **fields):
+    return event(ev.ObjectSeen, object, class_name="Desk", module="m", role="Desk", **fields)
+
+
+def test_instances_get_distinct_names_and_a_call_keeps_the_attribute_path():
+    objects = Objects()
+    objects.take(
+        [seen("a"), seen("b", parent="a", path="peer"), seen("b", parent="a"), seen("a", parent="b")]
+    )
+    assert [objects.name("a"), objects.name("b")] == ["Desk", "Desk #2"]
+    assert objects.nodes["a"].children == {"b": "peer"}
+    assert objects.nodes["b"].children == {"a": ""}
+
+
+def test_status_follows_the_run_that_holds_the_lock():
+    objects = Objects()
+    for step, status in [
+        (seen("a"), Status.IDLE),
+        (event(ev.ToolCalled, name="refund", arguments="{}"), Status.TOOL),
+        (event(ev.ApprovalAsked), Status.APPROVAL),
+        (event(ev.LockWaited, run="next", holder="r"), Status.APPROVAL),
+        (event(ev.RunFinished, status="ok", result=""), Status.LOCK),
+        (event(ev.LockAcquired, run="next"), Status.MODEL),
+        (event(ev.RunFinished, run="next", status="failed", result=""), Status.FAILED),
+    ]:
+        objects.take([step])
+        assert objects.nodes["a"].status == status
