@@ -45,7 +45,7 @@ class CodeView(QPlainTextEdit):
             )
 
     def set_code(self, text: str, language: str = "text", *, keep_place: bool = False) -> None:
-        """Show `text` as json, python, traceback or text. `keep_place` is for a newer form of the same value."""
+        """Show `text` as json, python, traceback or text. `keep_place` is for a live refresh."""
         if keep_place and language == self._language and text == self.code():
             return
         self._highlighter.set_language(language)
