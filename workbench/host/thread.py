@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-import qasync
+import qasync  # type: ignore[import-untyped]
 from PySide6.QtCore import Qt, QThread, QTimer, Signal
 
 from peteos.debug import Command, Host, Notice
