@@ -1,0 +1,17 @@
+from PySide6.QtWidgets import QWidget
+
+from workbench.widgets.banner import Banner
+
+
+def test_markup_is_copied_as_text_and_the_banner_can_be_dismissed(qtbot, qapp):
+    banner = Banner("Problem")
+    window = QWidget()
+    qtbot.addWidget(window)
+    banner.setParent(window)
+    window.show()
+    banner.show_text("<b>bad</b>\nline 2")
+    assert banner.isVisible()
+    banner.copy_button.click()
+    assert qapp.clipboard().text() == "<b>bad</b>\nline 2"
+    banner.dismiss_button.click()
+    assert not banner.isVisible()
