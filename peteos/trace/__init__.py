@@ -1,0 +1,18 @@
+"""Trace files: `record` writes one, and `Trace` reads one by page."""
+
+from peteos.trace.format import TraceError
+from peteos.trace.reader import Trace
+from peteos.trace.rows import PREVIEW_LENGTH, ObjectRow, Span, SpanDetail, SpanKind
+from peteos.trace.writer import TraceWriter, record
+
+__all__ = [
+    "PREVIEW_LENGTH",
+    "ObjectRow",
+    "Span",
+    "SpanDetail",
+    "SpanKind",
+    "Trace",
+    "TraceError",
+    "TraceWriter",
+    "record",
+]

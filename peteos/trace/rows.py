@@ -1,0 +1,77 @@
+"""The plain rows that a trace is read as."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from peteos.events import Event
+
+SpanKind = Literal["run", "model", "tool", "approval", "lock", "queue", "message"]
+PREVIEW_LENGTH = 400
+
+
+class ObjectRow(Struct, frozen=True):
+    """One place where an object was seen. An object with two parents has two rows."""
+
+    number: int
+    id: str
+    class_name: str
+    module: str
+    role: str
+    parent: str
+    path: str
+
+
+class Span(Struct, gc=False):
+    """A run, or something that happened in one.
+
+    kind      name               preview           result
+    run       the role           the prompt        the answer
+    model     the model          the reply's text  the error, if any
+    tool      the tool           the arguments     the result
+    approval  the tool                             the reason
+    lock      its holder
+    queue                        the text
+    message   its origin         the text
+
+    A `queue` span lasts from queuing to draining. A `message` is a prompt or reminder, and takes no time.
+    `preview` and `result` are cut at PREVIEW_LENGTH characters, and then end in an ellipsis.
+    """
+
+    number: int
+    """Rises in the order that spans were first stored. Pages are asked for by it."""
+    id: str
+    kind: SpanKind
+    run: str
+    root: str
+    """The top-level run."""
+    parent_run: str
+    object: str
+    cause: str
+    """For a sub-agent's run, an approval or a queued message, this is the call."""
+    name: str
+    start_ns: int
+    """Since 1970. Within a top-level run, differences come from the monotonic clock."""
+    end_ns: int | None = None
+    status: str = ""
+    """That of the closing event; `ok` or `denied` for an approval. Empty while open."""
+    preview: str = ""
+    result: str = ""
+    message: str = ""
+    """The id of the reply, result, prompt or queued message."""
+    settings: str = ""
+    """The id of the request whose event holds this request's settings."""
+    input_tokens: int = 0
+    """For a run, this and the next three are its own totals, without sub-agents."""
+    output_tokens: int = 0
+    requests: int = 0
+    calls: int = 0
+    changed: int = 0
+    """The value of `Trace.change()` when this row was last written."""
+
+
+class SpanDetail(Struct, frozen=True):
+    """A span with its whole events: arguments, result, traceback, usage, approval and retries."""
+
+    span: Span
+    events: list[Event]
