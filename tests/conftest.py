@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tests.support.real_model import serve
+
 # Forced, because a desktop often sets it. Qt reads it when the first test asks for an application.
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
@@ -30,6 +32,13 @@ _USER_ENVIRONMENT = dict(os.environ)
 def download_env():
     """The user's own environment, for a child process that downloads: proxies, pip's settings, caches."""
     return dict(_USER_ENVIRONMENT)
+
+
+@pytest.fixture(scope="session")
+def real_model_url(download_env):
+    """A real model's server, for slow tests. Give them a timeout that allows for the first download."""
+    with serve(download_env) as url:
+        yield url
 
 
 @pytest.fixture(autouse=True)
