@@ -1,0 +1,110 @@
+"""Lists the models of all backends, and chooses one for a role's pattern."""
+
+import asyncio
+import re
+from typing import NamedTuple
+
+from peteos._plain import shorten
+from peteos.backends.config import Config, load_config
+from peteos.backends.model import Model
+from peteos.backends.remote import Remote
+from peteos.errors import BackendError, ConfigError
+
+Rank = tuple[bool, float, int]
+"""A whole match, then the priority, then the backend's place counted down. The highest wins."""
+
+
+class ModelListing(NamedTuple):
+    models: tuple[Model, ...]
+    problems: tuple[str, ...]
+    """One for each backend that gave no list, or else what is wrong with the configuration."""
+
+
+class _Catalog:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.remotes = [Remote(backend) for backend in config.backends]
+        self.chosen: dict[str, Model] = {}
+
+
+_catalog = _Catalog(Config())
+
+
+def _current() -> _Catalog:
+    global _catalog
+    catalog, config = _catalog, load_config()
+    if catalog.config is not config:
+        catalog = _catalog = _Catalog(config)
+    return catalog
+
+
+async def choose_model(pattern: str) -> Model:
+    """Return the best model whose id the regular expression is found in. Raises BackendError."""
+    catalog = _current()
+    model = catalog.chosen.get(pattern)
+    if model is None:
+        catalog.config.check()
+        model = catalog.chosen[pattern] = await _choose(catalog.remotes, pattern)
+    return model
+
+
+async def list_models() -> ModelListing:
+    """Ask every backend for its models afresh, once and all together. Later choices use the new lists."""
+    catalog = _current()
+    try:
+        catalog.config.check()
+    except ConfigError as error:
+        return ModelListing((), (str(error),))
+    models: list[Model] = []
+    problems = []
+    asked = [remote.refresh() for remote in catalog.remotes]
+    for found in await asyncio.gather(*asked, return_exceptions=True):
+        if isinstance(found, BackendError):
+            problems.append(str(found))
+        elif isinstance(found, BaseException):
+            raise found
+        else:
+            models += found
+    catalog.chosen.clear()
+    return ModelListing(tuple(models), tuple(problems))
+
+
+async def _choose(remotes: list[Remote], pattern: str) -> Model:
+    try:
+        regex = re.compile(pattern)
+    except re.error as error:
+        raise ConfigError(f"The model pattern {pattern!r} is not a regular expression: {error}.") from None
+    best: tuple[Rank, Model] | None = None
+    failures: list[tuple[Rank, BackendError]] = []
+    seen = []
+    for place, remote in enumerate(remotes):
+        priorities = remote.backend.model_priorities
+        hoped = max([0, *[priority for name, priority in priorities.items() if _is_whole(regex, name)]])
+        ceiling = (True, hoped, -place)
+        if best and best[0] > ceiling:
+            continue
+        try:
+            models = await remote.models()
+        except BackendError as error:
+            failures.append((ceiling, error))
+            continue
+        seen.append(f"{remote.backend.name}: {', '.join(model.id for model in models) or '(none)'}")
+        for model in models:
+            rank = (_is_whole(regex, model.id), priorities.get(model.id, 0), -place)
+            if (rank[0] or regex.search(model.id)) and (best is None or rank > best[0]):
+                best = rank, model
+    for ceiling, failure in failures:
+        # A prompt must not go to another provider because the one meant for it is down.
+        if best is None or ceiling > best[0]:
+            raise failure
+    if best is None:
+        for remote in remotes:
+            remote.forget_models()  # The user may load the model and try again.
+        listed = "\n".join(f"  {shorten(line, 10_000)}" for line in seen)
+        raise ConfigError(f"No model matches {pattern!r}. These can chat and call tools:\n{listed}")
+    return best[1]
+
+
+def _is_whole(regex: re.Pattern[str], model_id: str) -> bool:
+    # An id that is written out means itself, even with a `+` or brackets in it.
+    return regex.pattern == model_id or regex.fullmatch(model_id) is not None

@@ -1,0 +1,89 @@
+"""Fills in a backend's `${VAR}`s, and keeps its keys out of what is shown."""
+
+import os
+import re
+from collections.abc import Iterable
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from peteos.backends.entry import Backend, url_problem
+from peteos.errors import ConfigError
+
+MASK = "[redacted]"
+
+_VARIABLE = re.compile(r"\$\{([^{}]*)\}")
+_SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|credential|^sig|^code$", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+class Secrets:
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        forms = {form for value in values for form in (value, quote(value, safe="")) if len(value) > 3}
+        # Longest first, so that a key inside another leaves no part of the longer one.
+        self.values = tuple(sorted(forms, key=len, reverse=True))
+
+    def hide(self, text: str) -> str:
+        for value in self.values:
+            text = text.replace(value, MASK)
+        return text
+
+    def unfinished(self, text: str) -> int:
+        """Return where an ending starts that more text could turn into a key, or else the length."""
+        cut = len(text)
+        for value in self.values:
+            start = text.find(value[0], -len(value))
+            while 0 <= start < cut and not value.startswith(text[start:]):
+                start = text.find(value[0], start + 1)
+            if 0 <= start < cut:
+                cut = start
+        return cut
+
+
+class Credentials:
+    """A backend's address and headers, ready to send. Raises ConfigError."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._name = backend.name
+        self.url = self._expand(backend.url or "", "url")
+        self.api_key = self._expand(backend.api_key or "", "api_key")
+        self.headers = {name: self._expand(text, f"headers.{name}") for name, text in backend.headers.items()}
+        if backend.url and (problem := url_problem(self.url)):
+            raise ConfigError(f"Backend {backend.name!r}, url: {problem}")
+        found = [self.api_key, *_url_secrets(self.url)]
+        for name, text in backend.headers.items():
+            found += [os.environ[variable].strip() for variable in _VARIABLE.findall(text)]
+            if _SECRET_NAME.search(name):
+                found += [self.headers[name], self.headers[name].rpartition(" ")[2]]
+        self._found: list[str] = []
+        self.protect(*found)
+
+    def protect(self, *values: str) -> None:
+        self._found += values
+        self.in_errors = Secrets(self._found)
+        # Local servers are given words such as "ollama" for a key, and an answer may well hold that word.
+        self.in_replies = Secrets(filter(_is_unlike_a_word, self._found))
+
+    def _expand(self, text: str, field: str) -> str:
+        def value(match: re.Match[str]) -> str:
+            if not match[1].isidentifier():
+                raise ConfigError(f"Backend {self._name!r}, {field}: write a variable as ${{NAME}}.")
+            if found := os.environ.get(match[1], "").strip():
+                return found
+            raise ConfigError(
+                f"Backend {self._name!r}, {field}: the environment variable {match[1]} is not set, or empty."
+            )
+
+        text = _VARIABLE.sub(value, text).strip()
+        if _CONTROL.search(text):
+            raise ConfigError(f"Backend {self._name!r}, {field}: it holds a line break or control character.")
+        return text
+
+
+def _url_secrets(url: str) -> list[str]:
+    parts = urlsplit(url)
+    found = [value for name, value in parse_qsl(parts.query) if _SECRET_NAME.search(name)]
+    return [*found, unquote(parts.password or parts.username or "")]
+
+
+def _is_unlike_a_word(value: str) -> bool:
+    mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+    return len(value) >= (8 if mixed else 16)

@@ -1,0 +1,117 @@
+"""One entry of `backends`, and the checks that a list of them must pass."""
+
+import math
+import re
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Struct
+
+Text = Annotated[str, Meta(min_length=1)]
+Place = tuple[str | int, ...]
+"""The keys and indexes that lead to a value."""
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_NOT_PARAMS = {
+    "model": "List it in `models`.",
+    "stream": "Set `streaming`.",
+    "api_key": "Set it beside `name`.",
+    "messages": "They come from the thread.",
+    "tools": "They come from the object.",
+}
+
+
+class Backend(Struct, frozen=True, forbid_unknown_fields=True):
+    """A backend as it was configured, with each `${VAR}` still in place."""
+
+    name: Text
+    url: Text | None = None
+    api_type: Text | None = None
+    api_key: str | None = None
+    max_tokens: Annotated[int, Meta(gt=0)] | None = None
+    models: tuple[Text, ...] | None = None
+    model_priorities: dict[str, float] = {}
+    params: dict[str, Any] = {}
+    headers: dict[str, str] = {}
+    streaming: bool = True
+    retry_delays: tuple[Annotated[float, Meta(ge=0, le=86_400)], ...] = (0, 1, 3)
+    read_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300
+
+    def __repr__(self) -> str:
+        # The other fields may hold keys.
+        return f"<Backend {self.name!r}>"
+
+
+class _Document(Struct, forbid_unknown_fields=True):
+    backends: tuple[Backend, ...] = ()
+
+
+class FieldError(ValueError):
+    """A value is wrong. The caller knows where the document came from, and adds that."""
+
+    def __init__(self, place: Place, problem: str) -> None:
+        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+        super().__init__(f"{path.removeprefix('.') or 'the top level'}: {problem}")
+        self.place = place
+
+
+def read_backends(document: object) -> tuple[Backend, ...]:
+    """Check a whole configuration, and return its backends. Raises FieldError."""
+    try:
+        backends = msgspec.convert(document, _Document).backends
+    except msgspec.ValidationError as error:
+        raise _explain(str(error)) from None
+    names = set()
+    for index, backend in enumerate(backends):
+        _check(backend, ("backends", index))
+        if backend.name in names:
+            raise FieldError(("backends", index, "name"), f"Another backend is named {backend.name!r}.")
+        names.add(backend.name)
+    return backends
+
+
+def url_problem(url: str) -> str | None:
+    """Say what is wrong with a server's address, without repeating it: it may hold a password."""
+    try:
+        parts = urlsplit(url.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return None
+    except ValueError:
+        pass
+    return 'Expected an address such as "http://127.0.0.1:8080" or "https://example.com/v1".'
+
+
+def _check(backend: Backend, place: Place) -> None:
+    if not backend.url and not backend.api_type:
+        raise FieldError(place, "A backend needs a `url` or an `api_type`.")
+    if backend.url and "${" not in backend.url and (problem := url_problem(backend.url)):
+        raise FieldError((*place, "url"), problem)
+    for name in backend.headers:
+        if not _HEADER_NAME.fullmatch(name):
+            raise FieldError((*place, "headers"), "A header's name cannot be empty or hold spaces or colons.")
+    for name, priority in backend.model_priorities.items():
+        if not math.isfinite(priority):
+            raise FieldError((*place, "model_priorities", name), "Expected a finite number.")
+    for name, value in backend.params.items():
+        if name in _NOT_PARAMS:
+            raise FieldError((*place, "params", name), f"It cannot be set here. {_NOT_PARAMS[name]}")
+        try:
+            msgspec.json.encode(value)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise FieldError((*place, "params", name), f"It cannot be sent as JSON: {error}.") from None
+
+
+def _explain(message: str) -> FieldError:
+    problem, _, path = message.partition(" - at ")
+    steps = re.findall(r"\.(\w+)|\[(\d+)\]", path)
+    place: Place = tuple(key or int(index) for key, index in steps)
+    unknown = re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL)
+    if not unknown:
+        return FieldError(place, f"{problem}.")
+    from difflib import get_close_matches
+
+    fields = (Backend if place else _Document).__struct_fields__
+    close = get_close_matches(unknown[1].lower(), fields, 1, 0.5)
+    hint = f"Did you mean `{close[0]}`?" if close else f"The fields are: {', '.join(fields)}."
+    return FieldError((*place, unknown[1]), f"There is no such field. {hint}")

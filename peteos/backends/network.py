@@ -1,0 +1,60 @@
+"""What the environment says about reaching a server: its proxy, and which certificates to trust."""
+
+import ipaddress
+import os
+import ssl
+from functools import lru_cache
+from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
+
+from yarl import URL
+
+from peteos.backends.entry import url_problem
+from peteos.errors import ConfigError
+
+_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+
+def proxy_for(url: URL) -> URL | None:
+    """aiohttp's own `trust_env` would use a thread on each request, and send passwords from .netrc."""
+    host = url.host or ""
+    if _is_this_machine(host):
+        return None
+    proxies = getproxies()
+    scheme = url.scheme if url.scheme in proxies else "all"
+    if scheme not in proxies or proxy_bypass(f"{host}:{url.port}"):
+        return None
+    address = proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
+    if url_problem(address):
+        raise ConfigError(f"{scheme.upper()}_PROXY must be the address of an http:// or https:// proxy.")
+    return URL(address.strip())
+
+
+def trust_for(url: URL) -> ssl.SSLContext | bool:
+    """Return aiohttp's `ssl` argument."""
+    if url.scheme != "https":
+        return True
+    named = tuple((name, os.environ[name]) for name in (*_BUNDLES, "SSL_CERT_DIR") if os.environ.get(name))
+    return _context(named) if named else True
+
+
+@lru_cache(maxsize=4)
+def _context(named: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
+    context = ssl.create_default_context()  # This reads SSL_CERT_DIR.
+    for path, name in {path: name for name, path in named if name in _BUNDLES}.items():
+        try:
+            if Path(path).is_dir():
+                context.load_verify_locations(capath=path)
+            else:
+                context.load_verify_locations(path)
+        except OSError as error:
+            raise ConfigError(f"{name} names {path}, which gives no certificates: {error}") from None
+    return context
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified

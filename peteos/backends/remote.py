@@ -1,0 +1,141 @@
+"""A configured backend in use, and its models. Transports differ only in how they make one attempt."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary
+
+from peteos.backends.assembler import Assembler
+from peteos.backends.body import request_settings, with_messages
+from peteos.backends.config import EXAMPLE
+from peteos.backends.credentials import Credentials
+from peteos.backends.entry import Backend
+from peteos.backends.faults import with_retries
+from peteos.backends.model import Listener, Reply, Request, ToolOffer
+from peteos.errors import BackendError, ConfigError
+
+_NOT_CHAT_ID = re.compile(
+    r"embed(?!ded)|rerank|whisper|moderation|dall-e|gpt-image|transcribe|realtime|stable-diffusion"
+    r"|(?<![a-z])(tts|bge|minilm|sora|imagen|veo)(?![a-z])|^(babbage|davinci)-|gpt-3\.5-turbo-instruct"
+    r"|(llama|prompt)-guard|-search-preview|^gpt-(4o-(mini-)?)?audio"
+)
+_NOT_CHAT_TYPES = ("embedding", "embeddings", "image", "audio", "video", "rerank", "moderation", "transcribe")
+
+
+class Transport(Protocol):
+    """Makes single attempts, and raises Fault."""
+
+    async def complete(self, body: bytes, assembler: Assembler) -> None: ...
+
+    async def list_models(self) -> list[Any]:
+        """Return the entries of the server's list of models."""
+
+
+class Remote:
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self._models: tuple[RemoteModel, ...] | None = None
+        self._listings: dict[asyncio.AbstractEventLoop, asyncio.Future[BackendError | None]] = {}
+
+    @cached_property
+    def link(self) -> tuple[Transport, Credentials]:
+        """Made on first use, so a backend that is not used needs neither its variables nor its library."""
+        backend = self.backend
+        if not backend.url or backend.api_type not in (None, "openai"):
+            raise ConfigError(
+                f"Backend {backend.name!r} cannot be used: peteos speaks only to OpenAI-compatible servers. "
+                f"Give it a `url` and no `api_type` in peteos.json, for example:\n\n{EXAMPLE}"
+            )
+        from peteos.backends.direct import DirectTransport
+
+        credentials = Credentials(backend)
+        return DirectTransport(backend, credentials), credentials
+
+    async def models(self) -> tuple["RemoteModel", ...]:
+        """Return the models that can chat. Tasks of one loop share a listing, and a failure is not kept."""
+        loop = asyncio.get_running_loop()
+        while (models := self._models) is None and loop in self._listings:
+            if failure := await asyncio.shield(self._listings[loop]):
+                raise type(failure)(str(failure))
+        if models is not None:
+            return models
+        listing = self._listings[loop] = loop.create_future()
+        failure = None
+        try:
+            return await self.refresh(self.backend.retry_delays)
+        except BackendError as error:
+            failure = error
+            raise
+        finally:
+            # If this task was cancelled, a waiting one takes over.
+            del self._listings[loop]
+            listing.set_result(failure)
+
+    async def refresh(self, delays: Sequence[float] = ()) -> tuple["RemoteModel", ...]:
+        entries: Sequence[Any] | None = self.backend.models
+        if not entries:
+            transport, credentials = self.link
+            try:
+                entries = await with_retries(
+                    transport.list_models, self.backend.name, delays, credentials.in_errors
+                )
+            except BackendError as error:
+                hint = "It was asked for its models; naming them in its `models` field skips that."
+                raise BackendError(f"{error}\n{hint}") from None
+        known = {model.id: model for model in self._models or ()}
+        ids = dict.fromkeys(filter(None, map(_chat_id, entries)))
+        self._models = models = tuple(known.get(name) or RemoteModel(self, name) for name in ids)
+        return models
+
+    def forget_models(self) -> None:
+        self._models = None
+
+
+class RemoteModel:
+    dialect = "openai"
+
+    def __init__(self, remote: Remote, model_id: str) -> None:
+        self.id = model_id
+        self.backend = remote.backend.name
+        self._remote = remote
+        self._settings: WeakKeyDictionary[ToolOffer, tuple[bytes, str]] = WeakKeyDictionary()
+
+    def __repr__(self) -> str:
+        return f"<Model {self.id!r} of {self.backend!r}>"
+
+    def settings(self, tools: ToolOffer) -> str:
+        return self._settings_for(tools)[1]
+
+    async def complete(self, request: Request, listener: Listener | None) -> Reply:
+        transport, credentials = self._remote.link
+        body = with_messages(self._settings_for(request.tools)[0], request.messages)
+
+        async def attempt() -> Reply:
+            assembler = Assembler(request.tools, listener, credentials.in_replies)
+            await transport.complete(body, assembler)
+            return assembler.finish()
+
+        delays = self._remote.backend.retry_delays
+        return await with_retries(attempt, self.backend, delays, credentials.in_errors, listener)
+
+    def _settings_for(self, tools: ToolOffer) -> tuple[bytes, str]:
+        if (forms := self._settings.get(tools)) is None:
+            settings = request_settings(self._remote.backend, self.id, tools)
+            forms = self._settings[tools] = settings, settings.decode()
+        return forms
+
+
+def _chat_id(entry: Any) -> str | None:
+    """Return a listed model's id, unless it is known not to chat or not to call tools."""
+    facts = entry if isinstance(entry, dict) else {"id": entry}
+    name, can, takes = facts.get("id"), facts.get("capabilities"), facts.get("supported_parameters")
+    # Some ids are paths, whose folders say nothing of the model.
+    if not isinstance(name, str) or _NOT_CHAT_ID.search(re.split(r"[/\\]", name.lower())[-1]):
+        return None
+    if facts.get("type") in _NOT_CHAT_TYPES or (isinstance(takes, list) and takes and "tools" not in takes):
+        return None
+    if isinstance(can, dict) and False in (can.get("completion_chat"), can.get("function_calling")):
+        return None
+    return name
