@@ -62,9 +62,8 @@ class Assembler:
             if chunk.message:
                 raise server_fault(200, chunk.message)
             return
+        # One answer is asked for, so several choices are parts of it: some gateways give each call its own.
         for choice in chunk.choices:
-            if choice.index and not whole and choice.delta and not choice.delta.tool_calls:
-                continue  # Another of `n` answers. Some gateways give each call a choice of its own, though.
             if choice.error:
                 raise server_fault(200, {"error": choice.error})
             if whole:
@@ -90,10 +89,8 @@ class Assembler:
                     self._add_calls(delta, whole)
             if choice.finish_reason and self._finish not in _CUT:
                 self._finish = choice.finish_reason.lower()
-            if whole:
-                # The document's own end shows that nothing is missing.
-                self._finish = self._finish or ("stop" if delta else "")
-                return
+            elif whole and delta is not None and not self._finish:
+                self._finish = "stop"  # The document's own end shows that nothing is missing.
 
     def finish(self) -> Reply:
         if not self._finish:

@@ -35,7 +35,6 @@ class Delta(Struct, gc=False):
 
 
 class Choice(Struct, gc=False):
-    index: int | None = None
     delta: Delta | None = None
     message: Delta | None = None
     finish_reason: str | None = None

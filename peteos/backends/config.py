@@ -60,7 +60,7 @@ def load_config() -> Config:
 
 
 def configure(*, backends: Sequence[Mapping[str, Any]]) -> None:
-    """Replace the file's backends with these, which have the same fields. Its `roles/` folder still counts."""
+    """Replace the file's backends with these, which have the same fields. Its `roles/` folder stays."""
     global _config
     try:
         checked = read_backends({"backends": backends})

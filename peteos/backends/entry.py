@@ -96,6 +96,8 @@ def _check(backend: Backend, place: Place) -> None:
     for name, value in backend.params.items():
         if name in _NOT_PARAMS:
             raise FieldError((*place, "params", name), f"It cannot be set here. {_NOT_PARAMS[name]}")
+        if name == "n" and value not in (1, None):
+            raise FieldError((*place, "params", name), "A run can use only one answer to each request.")
         try:
             msgspec.json.encode(value)
         except (TypeError, ValueError, RecursionError) as error:
