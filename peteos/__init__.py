@@ -1,0 +1,38 @@
+"""peteos gives any Python object its own LLM agent."""
+
+from importlib import import_module
+from types import ModuleType
+
+from peteos.backends import configure
+from peteos.conversation import ContentPart, Message
+from peteos.engine import Runner, approve_with, ask_in_terminal
+from peteos.errors import BackendError, DeadlockError, Error
+from peteos.events import observe
+from peteos.objects import AgenticObject, agentic_object
+from peteos.persona import Role, RoleManager
+from peteos.tools import tool
+
+__all__ = [
+    "AgenticObject",
+    "BackendError",
+    "ContentPart",
+    "DeadlockError",
+    "Error",
+    "Message",
+    "Role",
+    "RoleManager",
+    "Runner",
+    "agentic_object",
+    "approve_with",
+    "ask_in_terminal",
+    "configure",
+    "observe",
+    "tool",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Let `peteos.trace.record(...)` work after `import peteos`, at no cost to those who never use it."""
+    if name in ("debug", "testing", "trace"):
+        return import_module(f"peteos.{name}")
+    raise AttributeError(f"module 'peteos' has no attribute {name!r}")

@@ -1,8 +1,10 @@
-"""Ids, JSON and text as every other part needs them."""
+"""Ids, JSON, text and files as every other part needs them."""
 
 import itertools
 import json
 import os
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -41,3 +43,26 @@ def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[cut: {len(text) - limit:,} of {len(text):,} characters left out]"
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """Return `; did you mean 'x'?` for the nearest known word, or a full stop."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(str(word), list(known), 1)
+    return f"; did you mean {near[0]!r}?" if near else "."
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace a file's text so that a crash leaves the old or the new. Links and permissions stay."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{new_id()}")
+    try:
+        draft.touch(path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666)
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -41,6 +41,18 @@ class Request(Struct):
     role: str
     """The name of the role that asks."""
 
+    @property
+    def system_prompt(self) -> str:
+        return self.messages[0].text if self.messages[0].role == "system" else ""
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [spec.name for spec in self.tools.specs]
+
+    @property
+    def tool_results(self) -> list[Message]:
+        return [message for message in self.messages if message.role == "tool"]
+
 
 class Reply(Struct):
     """A whole reply. The loop repairs call ids and judges arguments, so they come as they were sent."""

@@ -1,5 +1,6 @@
 """What is said in a thread."""
 
 from peteos.conversation.message import ContentPart, Message, ToolCall
+from peteos.conversation.thread import Thread
 
-__all__ = ["ContentPart", "Message", "ToolCall"]
+__all__ = ["ContentPart", "Message", "Thread", "ToolCall"]

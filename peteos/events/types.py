@@ -105,8 +105,8 @@ Origin = Literal["system", "prompt", "reply", "result", "queued", "reminder", "e
 class MessageAdded(Event, frozen=True, kw_only=True):
     """A reply's `span` is its request, and a result's is its call.
 
-    An observer gets each message once. `earlier` ones joined the thread before it was watching.
-    `system` and `shortened` ones are sent in requests but are not links of the thread.
+    An observer gets each message of a thread once. `earlier` ones joined before it was watching.
+    `system` and `shortened` ones are not links of the thread, and come again in each run that sends them.
     """
 
     message: Message
@@ -116,7 +116,7 @@ class MessageAdded(Event, frozen=True, kw_only=True):
 
 
 class ModelRequested(Event, frozen=True, kw_only=True):
-    """Holds the `system` message, then the thread up to `last_message`, or else exactly `trimmed`."""
+    """Holds the `system` message, then `trimmed` if set, or else the thread up to `last_message`."""
 
     model: str
     backend: str

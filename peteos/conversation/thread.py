@@ -1,0 +1,45 @@
+"""A thread: the history that the runs of one conversation share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from peteos._plain import new_id
+from peteos.conversation.message import Message, ToolCall
+
+
+class Thread:
+    """Messages in order, without the system message. It only ever grows at the end."""
+
+    __slots__ = ("_call_ids", "fragments", "messages", "prompts", "system", "working")
+
+    def __init__(
+        self,
+        messages: Iterable[Message] = (),
+        prompts: Iterable[int] = (),
+        fragments: tuple[str, ...] | None = None,
+    ) -> None:
+        self.messages = list(messages)
+        self.prompts = list(prompts)
+        """The index of each run's prompt."""
+        self.fragments = fragments
+        """What the prompt hooks returned. None until the first run."""
+        self.system: Message | None = None
+        self.working: Any = None
+        """What the loop has learnt about this thread, such as its model. Copies start without it."""
+        self._call_ids = {call.id for message in self.messages for call in message.tool_calls}
+
+    def cut(self, length: int) -> "Thread":
+        """Return a new thread of the first `length` messages."""
+        return Thread(self.messages[:length], [i for i in self.prompts if i < length], self.fragments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Thread, (self.messages, self.prompts, self.fragments)
+
+    def claim_id(self, call: ToolCall) -> ToolCall:
+        """Return the call under an id of its own: servers send empty ids, and repeat them."""
+        if not call.id or call.id in self._call_ids:
+            call = replace(call, id=f"call_{new_id()}")
+        self._call_ids.add(call.id)
+        return call

@@ -1,0 +1,58 @@
+"""Makes a request fit a model's context without changing its thread."""
+
+from peteos._plain import shorten
+from peteos.conversation.message import Message
+from peteos.conversation.thread import Thread
+
+_KEPT = 200  # Characters that even the most shortened result keeps.
+_MARKER = 60
+_OVERHEAD = 20
+_MEDIA = 4000  # An image costs about a thousand tokens, whatever its bytes.
+
+
+def weight(message: Message) -> int:
+    """Roughly how much context a message takes, in characters."""
+    content = sum(len(part.text) if part.type == "text" else _MEDIA for part in message.content_parts)
+    return _OVERHEAD + content + sum(len(call.arguments) for call in message.tool_calls)
+
+
+def _spare(message: Message) -> int:
+    return max(0, len(message.text) - _KEPT - _MARKER) if message.role == "tool" else 0
+
+
+class Trimmer:
+    """Keeps the shortened results that it made, so that each is serialised and recorded once."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self._shortened: dict[str, tuple[int, Message]] = {}
+
+    def trim(self, thread: Thread, *, forget: bool) -> list[Message]:
+        """Return the thread's messages, as near to the budget as the rules allow."""
+        messages = thread.messages[self._first_kept(thread) if forget else 0 :]
+        excess = sum(map(weight, messages)) - self.budget
+        for index, message in enumerate(messages):
+            if excess <= 0:
+                break
+            if spare := _spare(message):
+                cut = min(spare, excess)
+                messages[index] = self._shorten(message, _KEPT + spare - cut)
+                excess -= cut
+        return messages
+
+    def _first_kept(self, thread: Thread) -> int:
+        least = [weight(message) - _spare(message) for message in thread.messages]
+        total, start = sum(least), 0
+        for prompt in thread.prompts:
+            if total <= self.budget:
+                break
+            total -= sum(least[start:prompt])
+            start = prompt
+        return start
+
+    def _shorten(self, result: Message, limit: int) -> Message:
+        known = self._shortened.get(result.id)
+        if known is None or known[0] != limit:
+            known = limit, Message.from_text("tool", shorten(result.text, limit), result.tool_call_id)
+            self._shortened[result.id] = known
+        return known[1]

@@ -1,0 +1,76 @@
+"""What the loop keeps for one object, and the tools that it may offer."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+from weakref import ref
+
+from peteos._plain import new_id
+from peteos.backends.model import ToolOffer, ToolSpec
+from peteos.conversation import Thread
+from peteos.engine.lock import Lock
+from peteos.persona import Role
+from peteos.tools import Tool
+from peteos.tools.builtin import ERROR_TOOL, OutputTool
+
+if TYPE_CHECKING:
+    from peteos.engine.runner import Runner
+
+
+def is_visible(name: str, tool_filter: Iterable[str] | None) -> bool:
+    return tool_filter is None or any(re.fullmatch(pattern, name) for pattern in tool_filter)
+
+
+class Toolset:
+    """The tools of one step. A tool that is not here can be neither seen nor called."""
+
+    def __init__(
+        self, tools: Iterable[Tool], tool_filter: Iterable[str] | None, output: OutputTool, continuous: bool
+    ) -> None:
+        visible = [tool for tool in tools if is_visible(tool.name, tool_filter)]
+        self.tools = {tool.name: tool for tool in (*visible, output, ERROR_TOOL)}
+        self.offer = ToolOffer(
+            [ToolSpec(tool.name, tool.description, tool.signature.schema) for tool in self.tools.values()],
+            needs_call=continuous or output.structured,
+        )
+
+
+class Agent:
+    """The agent of one object. Most objects never run, so its parts are made on first use."""
+
+    __slots__ = ("_parts", "own_role", "owner", "shared_role")
+
+    def __init__(self, owner: object, role: Role) -> None:
+        self.owner: ref[Any] = ref(owner)
+        self.shared_role = role
+        """May be the class's own, so it is never changed or handed out."""
+        self.own_role: Role | None = None
+        self._parts: dict[str, Any] = {}
+
+    def _part(self, name: str, fresh: Any) -> Any:
+        return self._parts.setdefault(name, fresh)  # Atomic, so racing threads agree.
+
+    @property
+    def id(self) -> str:
+        return str(self._parts.get("id") or self._part("id", new_id()))
+
+    @property
+    def lock(self) -> Lock:
+        lock: Lock = self._parts.get("lock") or self._part("lock", Lock(type(self.owner()).__name__))
+        return lock
+
+    @property
+    def threads(self) -> dict[str, Thread]:
+        threads: dict[str, Thread] = self._part("threads", {})
+        return threads
+
+    def thread(self, thread_id: str) -> Thread:
+        threads = self.threads
+        return threads.get(thread_id) or threads.setdefault(thread_id, Thread())
+
+    def toolset(self, run: "Runner") -> Toolset:
+        raise NotImplementedError
+
+    def path_to(self, run: "Runner", other: object) -> str:
+        """Return where this agent's object holds another, or an empty string."""
+        raise NotImplementedError

@@ -1,0 +1,158 @@
+"""The gate that every tool call passes."""
+
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from copy import deepcopy
+from typing import Any
+
+from msgspec import Struct
+
+from peteos.engine.hooks import refuse_call
+from peteos.engine.runner import Runner, approvers
+from peteos.events import ApprovalAsked, ApprovalDecided
+from peteos.tools import Tool
+from peteos.tools.results import exception_text
+
+_MAX_EDITS = 8
+
+
+class Decision(Struct, frozen=True):
+    """Made by `request.allow()` or `request.deny()`, and good for that request alone."""
+
+    request: "ApprovalRequest"
+    allowed: bool
+    arguments: dict[str, Any] | None = None
+    reason: str = ""
+
+
+class ApprovalRequest:
+    """A call that waits for an approver. `arguments` is a copy: change them through `allow`."""
+
+    def __init__(self, run: Runner, span: str, tool: Tool, arguments: dict[str, Any]) -> None:
+        runs = run.chain
+        self.id = span
+        self.run = run.id
+        self.root_run = runs[0].id
+        self.chain = tuple(link.object for link in runs)
+        """The objects, from the top-level one down to the tool's owner."""
+        self.tool_name = tool.name
+        self.description = tool.description
+        self.arguments: dict[str, Any] = _copied(arguments)
+        self._tool = tool
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return deepcopy(self._tool.signature.schema)
+
+    def check(self, arguments: dict[str, Any]) -> None:
+        """Raise ValueError if the tool would not take these arguments."""
+        self._tool.signature.parse(_copied(arguments))
+
+    def allow(self, arguments: dict[str, Any] | None = None) -> Decision:
+        """Let the call run, with other arguments if they are given."""
+        return Decision(self, True, None if arguments is None else _copied(arguments))
+
+    def deny(self, reason: str = "") -> Decision:
+        """Refuse the call. The model reads the reason."""
+        return Decision(self, False, reason=str(reason or ""))
+
+
+def _copied(arguments: dict[str, Any]) -> dict[str, Any]:
+    from pydantic_core import to_jsonable_python
+
+    if not isinstance(arguments, dict):
+        raise ValueError(f"Arguments are a dict of values by name, not {type(arguments).__name__}.")
+    data: dict[str, Any] = to_jsonable_python(arguments)
+    return data
+
+
+Approver = Callable[[ApprovalRequest], Awaitable[Decision]]
+
+
+def approve_with(approver: Approver, *, everywhere: bool = False) -> AbstractContextManager[None]:
+    """Ask `approver` before tools run in this block, sub-agents' too. `everywhere` covers every thread."""
+    if not callable(approver):
+        raise TypeError("approve_with() takes an async function of one request.")
+    return approvers.install(approver, everywhere)
+
+
+class DeniedError(Exception):
+    """Carries the reason from the gate to the call's result."""
+
+
+async def pass_gate(run: Runner, span: str, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments that may run: the same dict unless they were edited. Raises DeniedError."""
+    if run.hooks:
+        await _ask_hooks(run, tool, arguments)
+    listed = run.role.auto_approve_tools
+    if listed is not None and tool.name in listed:
+        return arguments
+    # Those of the run's start still apply: a run must not become unguarded when their block ends.
+    asked = approvers.get()
+    if asked != run.approvers:
+        asked = (*run.approvers, *(approver for approver in asked if approver not in run.approvers))
+    if not asked:
+        if listed is None and not tool.requires_approval:
+            return arguments
+        raise DeniedError(
+            f"{tool.name} needs approval, and no approver is installed. To allow it, add it to "
+            "auto_approve_tools or run inside `with peteos.approve_with(approver):`."
+        )
+    if run.observers:
+        run.emit(ApprovalAsked, span)
+    allowed, reason = False, "The run was stopped."
+    try:
+        with run.waiting_for_person():
+            approved = await _ask_all(asked, run, span, tool, arguments)
+        allowed, reason = True, ""
+    except DeniedError as denial:
+        reason = str(denial)
+        raise
+    finally:
+        if run.observers:
+            run.emit(ApprovalDecided, span, allowed=allowed, reason=reason)
+    if run.hooks and approved is not arguments:
+        await _ask_hooks(run, tool, approved)
+    return approved
+
+
+async def _ask_hooks(run: Runner, tool: Tool, arguments: dict[str, Any]) -> None:
+    assert run.hooks
+    if (reason := await refuse_call(run.hooks, run.role.name, tool.name, arguments)) is not None:
+        raise DeniedError(reason)
+
+
+async def _ask_all(
+    asked: tuple[Approver, ...], run: Runner, span: str, tool: Tool, arguments: dict[str, Any]
+) -> dict[str, Any]:
+    """After an edit, those who allowed the old arguments are asked about the new."""
+    waiting, edits = list(asked), 0
+    while waiting:
+        approver = waiting.pop(0)
+        edited = await _ask(approver, ApprovalRequest(run, span, tool, arguments))
+        if edited is not None and edited != arguments:
+            if (edits := edits + 1) > _MAX_EDITS:
+                raise DeniedError("The approvers could not agree on the arguments.")
+            try:
+                arguments = tool.signature.parse(edited)[0]
+            except ValueError as error:
+                raise DeniedError(f"The approver's arguments are not valid: {error}") from error
+            waiting = [other for other in asked if other is not approver]
+    return arguments
+
+
+async def _ask(approver: Approver, request: ApprovalRequest) -> dict[str, Any] | None:
+    try:
+        answer: Any = approver(request)
+        if inspect.isawaitable(answer):
+            answer = await answer
+    except Exception as error:
+        logging.getLogger("peteos").exception("An approver failed, so %s is denied.", request.tool_name)
+        raise DeniedError(f"The approver failed with {exception_text(error)}") from error
+    if not isinstance(answer, Decision) or answer.request is not request:
+        raise DeniedError("The approver returned neither request.allow() nor request.deny().")
+    if not answer.allowed:
+        raise DeniedError(answer.reason)
+    return answer.arguments

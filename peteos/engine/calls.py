@@ -1,0 +1,193 @@
+"""Runs a reply's tool calls, and gives each one a result whatever happens."""
+
+import asyncio
+import traceback
+from inspect import isawaitable
+from time import monotonic
+from typing import Any
+
+from msgspec.structs import replace
+
+from peteos._plain import new_id, shorten, suggest, to_json
+from peteos.conversation import Message, ToolCall
+from peteos.engine.agent import Toolset
+from peteos.engine.approval import DeniedError, pass_gate
+from peteos.engine.controller import Call, Outcome
+from peteos.engine.runner import Runner, current
+from peteos.events import ToolCalled, ToolReturned
+from peteos.tools import Tool
+from peteos.tools.base import in_thread
+from peteos.tools.builtin import ENDING_TOOLS, PRODUCE_OUTPUT
+from peteos.tools.results import exception_text, result_text
+
+MAX_EVENT_CHARS = 10_000_000
+_SLOW = 0.002
+_STOPPED = Outcome(
+    "cancelled", "The run was stopped during this call, so it may or may not have taken effect."
+)
+_NOT_STARTED = Outcome("cancelled", "The run was stopped before this call, so it did not run.")
+_READ_FIRST = Outcome(
+    "skipped",
+    "Answer not taken: another call in this reply failed, was denied or was edited. "
+    "Read its result, then answer again.",
+)
+_QUEUED = Outcome("skipped", "Answer not taken: there is a new message. Read it, then answer again.")
+_ANSWERED = Outcome("skipped", "Not taken: this reply already gave an answer.")
+
+Pending = tuple[ToolCall, dict[str, Any] | str]
+"""A call as the model wrote it, and its arguments or what is wrong with them."""
+
+
+async def run_calls(run: Runner, tools: Toolset, calls: list[Pending]) -> tuple[Outcome | None, list[str]]:
+    """Return the outcome that ends the run, if any, and the errors of invalid `produce_output` calls."""
+    waiting = sorted(calls, key=lambda call: call[0].name in ENDING_TOOLS)[::-1] if calls[1:] else calls[:]
+    ending, invalid, clean = None, [], True
+    try:
+        while waiting:
+            call, arguments = waiting.pop()
+            ends = call.name in ENDING_TOOLS
+            preset = None
+            if ends:
+                unread = call.name == PRODUCE_OUTPUT and not clean
+                preset = _ANSWERED if ending else _READ_FIRST if unread else _QUEUED if run.queue else None
+            started = monotonic()
+            outcome = await perform(run, tools, call, arguments, preset=preset)
+            if not ends:
+                clean &= outcome.status == "ok" and not outcome.edited and not outcome.edited_arguments
+            elif outcome.status == "ok":
+                ending = outcome
+            elif outcome.status == "error" and call.name == PRODUCE_OUTPUT:
+                invalid.append(outcome.text)
+            await catch_up(run, started)
+    except BaseException:
+        for call, _ in reversed(waiting):
+            _close(run, _open(run, call, ""), "", call, _NOT_STARTED)
+        raise
+    return ending, invalid
+
+
+async def catch_up(run: Runner, started: float) -> None:
+    """Let a timeout or a Stop that fell due while a sync tool held the loop take effect."""
+    if monotonic() - started > _SLOW:
+        await asyncio.sleep(1e-6)  # Not 0, which would resume before timers that are due.
+    if run.cancelled:
+        raise asyncio.CancelledError
+
+
+async def perform(
+    run: Runner,
+    tools: Toolset,
+    call: ToolCall,
+    arguments: dict[str, Any] | str,
+    *,
+    cause: str = "",
+    preset: Outcome | None = None,
+) -> Outcome:
+    """Take one call through the controller, the gate and its tool.
+
+    A call with a `cause`, which is another call's span, stays out of the thread.
+    """
+    span = _open(run, call, cause)
+    outcome = _STOPPED
+    token = current.set((run, span))
+    try:
+        tool = tools.tools.get(call.name)
+        if preset:
+            outcome = preset
+        elif tool is None:
+            known = ", ".join(tools.tools)
+            problem = (
+                f"There is no tool {call.name!r}. The tools are {known}{suggest(call.name, tools.tools)}"
+            )
+            outcome = Outcome("error", f"Error: {problem}")
+        elif isinstance(arguments, str):
+            outcome = Outcome("error", f"Error: {arguments}")
+        elif run.controller is None:
+            outcome = await _attempt(run, span, tool, arguments, arguments)
+        else:
+            held = Call(span, call.name, arguments)
+            supplied = await run.controller.before_call(run, held)
+            real = None if supplied else await _attempt(run, span, tool, arguments, held.arguments)
+            outcome = real or replace(supplied or outcome, edited=True)
+            if (final := await run.controller.after_call(run, held, outcome)) is not outcome:
+                outcome = replace(final, edited=True, edited_arguments=outcome.edited_arguments)
+    finally:
+        current.reset(token)
+        _close(run, span, cause, call, outcome)
+    return outcome
+
+
+async def _attempt(
+    run: Runner, span: str, tool: Tool, written: dict[str, Any], arguments: dict[str, Any]
+) -> Outcome:
+    edited = arguments is not written and arguments != written
+    try:
+        arguments, values = tool.signature.parse(arguments)
+    except Exception as error:  # A user's validator may raise anything.
+        return Outcome("error", f"Error: Invalid arguments for {tool.name}: {error}")
+    if tool.name not in ENDING_TOOLS:
+        try:
+            approved = await pass_gate(run, span, tool, arguments)
+        except DeniedError as denial:
+            return Outcome("denied", f"Denied: the call did not run. {denial}".strip())
+        if approved is not arguments:
+            edited = True
+            arguments, values = tool.signature.parse(approved)
+    outcome = await _execute(run, tool, values)
+    if edited:
+        outcome.edited_arguments = to_json(arguments).decode()
+    return outcome
+
+
+async def _execute(run: Runner, tool: Tool, values: dict[str, Any]) -> Outcome:
+    if run.cancelled:  # An approver swallowed the cancellation.
+        raise asyncio.CancelledError
+    try:
+        if tool.thread:
+            value = await in_thread(lambda: tool.call(run.object, values, run), run.stop_children)
+        else:
+            value = tool.call(run.object, values, run)
+        if type(value) is not str and isawaitable(value):
+            value = await value
+        return Outcome("ok", "Done." if tool.name in ENDING_TOOLS else result_text(value), value)
+    except (Exception, asyncio.CancelledError) as error:
+        # A CancelledError that is not the run's came from something that the tool awaited.
+        if isinstance(error, asyncio.CancelledError) and run.cancelled:
+            raise
+        return Outcome("error", f"Error: {exception_text(error)}", error, user_traceback(run, error))
+
+
+def user_traceback(run: Runner, error: BaseException) -> str:
+    """Format an exception for observers, from the first frame that is not the library's."""
+    if not run.observers:
+        return ""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("peteos."):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))
+
+
+def _open(run: Runner, call: ToolCall, cause: str) -> str:
+    span = new_id()
+    if run.observers:
+        run.emit(ToolCalled, span, cause, name=call.name, arguments=call.arguments, call_id=call.id)
+    return span
+
+
+def _close(run: Runner, span: str, cause: str, call: ToolCall, outcome: Outcome) -> None:
+    if run.observers:
+        run.emit(
+            ToolReturned,
+            span,
+            cause,
+            status=outcome.status,
+            result=shorten(outcome.text, MAX_EVENT_CHARS),
+            traceback=outcome.traceback,
+            edited_arguments=outcome.edited_arguments,
+            edited=outcome.edited,
+        )
+    if not cause:
+        text = shorten(outcome.text, run.role.max_result_chars)
+        if outcome.edited_arguments:
+            text = f"[The user changed the arguments to {shorten(outcome.edited_arguments, 5000)}]\n{text}"
+        run.add(Message.from_text("tool", text, call.id), "result", span)

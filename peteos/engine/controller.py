@@ -1,0 +1,58 @@
+"""The seam through which a debugger pauses a run and changes what happens in it."""
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import Struct
+
+from peteos._scope import Scope
+from peteos.backends.model import Reply
+
+if TYPE_CHECKING:
+    from peteos.engine.runner import Runner
+
+
+class Call(Struct):
+    """A tool call in progress."""
+
+    span: str
+    name: str
+    arguments: dict[str, Any]
+    """As JSON data. Assign a new dict to change them; it is validated, and then passes the gate."""
+
+
+class Outcome(Struct):
+    status: Literal["ok", "error", "denied", "skipped", "cancelled"]
+    text: str
+    value: Any = None
+    traceback: str = ""
+    edited_arguments: str = ""
+    edited: bool = False
+
+
+class Controller:
+    """Awaited around each request and call. To pause, wait inside `run.waiting_for_person()`."""
+
+    async def before_request(self, run: "Runner") -> Reply | None:
+        """Runs before the queue is drained. A returned reply stands in for the model's."""
+        return None
+
+    async def after_reply(self, run: "Runner", reply: Reply) -> Reply:
+        """Return the reply, or another in its place."""
+        return reply
+
+    async def before_call(self, run: "Runner", call: Call) -> Outcome | None:
+        """Runs before the gate. A returned outcome stands in for the tool's, which then does not run."""
+        return None
+
+    async def after_call(self, run: "Runner", call: Call, outcome: Outcome) -> Outcome:
+        """Return the outcome, or another in its place."""
+        return outcome
+
+
+controllers: Scope[Controller] = Scope("peteos.controllers")
+
+
+def control_with(controller: Controller, *, everywhere: bool = False) -> AbstractContextManager[None]:
+    """Put the runs that start in this block under a controller. The innermost one holds."""
+    return controllers.install(controller, everywhere)

@@ -1,0 +1,62 @@
+"""A timeout whose clock stops while a person is being waited for."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from time import monotonic
+
+_PAUSED_CHECK = 0.05
+
+
+class Deadline:
+    """`pause` and `resume` only keep accounts, so a sub-agent may call them from any thread."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._end = monotonic() + seconds
+        self._pauses = 0
+        self._paused_at = 0.0
+        self._mutex = threading.Lock()
+
+    def pause(self) -> None:
+        with self._mutex:
+            if not self._pauses:
+                self._paused_at = monotonic()
+            self._pauses += 1
+
+    def resume(self) -> None:
+        with self._mutex:
+            self._pauses -= 1
+            if not self._pauses:
+                self._end += monotonic() - self._paused_at
+
+    def _left(self) -> float:
+        with self._mutex:
+            if self._pauses and self._end > self._paused_at:
+                return max(self._end - self._paused_at, _PAUSED_CHECK)
+            return self._end - monotonic()
+
+    @asynccontextmanager
+    async def enforce(self, what: str) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+
+        timer: asyncio.TimerHandle
+
+        def check() -> None:
+            nonlocal timer
+            if (left := self._left()) > 0:
+                timer = loop.call_later(left, check)
+            else:
+                scope.reschedule(loop.time())
+
+        timer = loop.call_later(max(self._left(), 0), check)
+        try:
+            async with asyncio.timeout(None) as scope:
+                yield
+        except TimeoutError:
+            if scope.expired():
+                raise TimeoutError(f"{what} within the timeout of {self.seconds:g} s.") from None
+            raise
+        finally:
+            timer.cancel()

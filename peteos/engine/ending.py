@@ -1,0 +1,86 @@
+"""Decides whether a reply ends its run, and what to tell the model if it does not."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from peteos.conversation import Message
+from peteos.engine.agent import Toolset
+from peteos.engine.controller import Outcome
+from peteos.engine.runner import Runner
+from peteos.errors import Error
+from peteos.tools.arguments import is_written_call
+
+_HOW_TO_END = "Call produce_output with the final answer, or produce_error if the task cannot be done."
+
+
+class End(Struct):
+    result: Any
+
+
+class Referee:
+    """Counts one run's failed attempts to end."""
+
+    def __init__(self, run: Runner) -> None:
+        self._run = run
+        self._truncations = self._text_turns = self._invalid_outputs = 0
+
+    def new_output_turn(self) -> None:
+        self._invalid_outputs = 0
+
+    def truncated(self) -> End | None:
+        self._truncations += 1
+        if self._truncations > self._run.role.max_truncation_retries:
+            return _fail(
+                f"The model's reply was cut by the token limit {self._truncations} time(s) in a row. "
+                "Raise the backend's max_tokens, or ask for less."
+            )
+        self._remind("Your reply was cut by the token limit and discarded. Reply again, more briefly.")
+        return None
+
+    def called(self, ending: Outcome | None, invalid: list[str]) -> End | None:
+        self._truncations = self._text_turns = 0
+        if self._run.queue:
+            return None
+        if ending:
+            return End(ending.value)
+        self._invalid_outputs += len(invalid)
+        if invalid and self._invalid_outputs >= self._run.role.max_output_attempts:
+            reason = invalid[-1].removeprefix("Error: ")
+            return _fail(f"The model gave {self._invalid_outputs} invalid answer(s). {reason}")
+        return None
+
+    def said(self, text: str, tools: Toolset) -> End | None:
+        run = self._run
+        self._truncations = 0
+        if run.queue:
+            return None
+        if not text.strip():
+            reminder, cause = "Your reply was empty.", "Its last reply was empty."
+        elif is_written_call(text, tools.tools):
+            reminder = "You wrote a tool call as text, so nothing ran. Make a real tool call."
+            cause = (
+                "It wrote a tool call as text: the server is probably not parsing this model's tool calls. "
+                "Check its chat template and tool-call parser."
+            )
+        elif run.role.behavior_policy == "continuous":
+            reminder, cause = "Go on.", "A continuous role ends only through produce_output or produce_error."
+        else:
+            try:
+                return End(run.output.read(text))
+            except ValueError as error:
+                reminder = f"That is not a valid answer ({error})."
+                cause = f"Its last reply is not a valid {run.output.type_name} ({error})."
+        self._text_turns += 1
+        if self._text_turns >= run.role.max_output_turns:
+            return _fail(f"The model replied {self._text_turns} time(s) without giving an answer. {cause}")
+        self._remind(f"{reminder} {_HOW_TO_END}")
+        return None
+
+    def _remind(self, text: str) -> None:
+        self._run.add(Message.from_text("user", text), "reminder")
+        self.new_output_turn()
+
+
+def _fail(message: str) -> End:
+    return End(Error(message))

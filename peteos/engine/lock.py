@@ -1,0 +1,160 @@
+"""An object's lock: first come, first served, across threads and loops, with deadlocks refused."""
+
+import asyncio
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+
+from peteos.errors import DeadlockError
+
+# One mutex for all locks, because a cycle can pass through any of them.
+_mutex = threading.RLock()
+_held: set["Lock"] = set()
+_held_by_hand: set["Lock"] = set()
+# Tells apart the jobs that one pool thread runs for `asyncio.to_thread`.
+_flow: ContextVar[object] = ContextVar("peteos.flow", default=None)
+
+
+class Claim:
+    """One holder or waiter: a run, or a call to `acquire()`."""
+
+    __slots__ = ("by_hand", "flow", "lock", "parent", "task", "thread")
+
+    def __init__(self, lock: "Lock", parent: "Claim | None", *, by_hand: bool = False) -> None:
+        self.lock = lock
+        self.parent = parent
+        self.by_hand = by_hand
+        self.thread = threading.current_thread()
+        self.flow = _flow.get()
+        try:
+            self.task = asyncio.current_task()
+        except RuntimeError:
+            self.task = None
+
+    def holds_up(self) -> Iterator["Lock"]:
+        """Yield the locks that cannot be freed while this claim waits."""
+        claim: Claim | None = self
+        while claim:
+            if claim.lock.holder is claim:
+                yield claim.lock
+            yield from (lock for lock in _held_by_hand if claim._continues(lock.holder))
+            claim = claim.parent
+        if self.by_hand:  # It blocks its thread, and so every run on that thread's loop.
+            yield from (lock for lock in _held if any(map(self._blocks, lock.ahead_of(self))))
+
+    def _blocks(self, other: "Claim") -> bool:
+        return other.thread is self.thread and (other.task is not None or other.flow is self.flow)
+
+    def _continues(self, earlier: "Claim | None") -> bool:
+        if earlier is None or earlier.thread is not self.thread:
+            return False
+        return earlier.task is self.task if earlier.task else earlier.flow is self.flow
+
+
+class Lock:
+    __slots__ = ("holder", "name", "waiters")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.holder: Claim | None = None
+        self.waiters: OrderedDict[Claim, Callable[[], object]] = OrderedDict()
+
+    def ahead_of(self, claim: Claim) -> Iterator[Claim]:
+        if self.holder:
+            yield self.holder
+        if claim.lock is self:
+            for waiter in self.waiters:
+                if waiter is claim:
+                    return
+                yield waiter
+
+    def try_take(self, claim: Claim) -> bool:
+        with _mutex:
+            if self.holder is None:
+                self._give(claim)
+            return self.holder is claim
+
+    async def wait(self, claim: Claim) -> None:
+        """Wait for the lock. However this ends, the caller must `leave`."""
+        loop = asyncio.get_running_loop()
+        turn = loop.create_future()
+
+        def wake() -> None:
+            if not turn.done():
+                turn.set_result(None)
+
+        if self._join(claim, lambda: loop.call_soon_threadsafe(wake)):
+            await turn
+
+    def leave(self, claim: Claim) -> None:
+        """Free the lock if the claim holds it, and otherwise stop waiting."""
+        with _mutex:
+            if self.holder is not claim:
+                self.waiters.pop(claim, None)
+                return
+            self.holder = None
+            _held.discard(self)
+            _held_by_hand.discard(self)
+            while self.waiters:
+                waiter, wake = self.waiters.popitem(last=False)
+                try:
+                    wake()
+                except RuntimeError:  # Its loop was closed.
+                    continue
+                self._give(waiter)
+                return
+
+    def acquire(self, timeout: float | None, parent: Claim | None) -> None:
+        if _flow.get() is None:
+            _flow.set(object())
+        claim, turn = Claim(self, parent, by_hand=True), threading.Event()
+        try:
+            if self._join(claim, turn.set) and not turn.wait(timeout):
+                raise TimeoutError(f"{self.name} was still busy after {timeout:g} s.")
+        except BaseException:
+            self.leave(claim)
+            raise
+
+    def release(self) -> None:
+        with _mutex:
+            if self.holder is None or not self.holder.by_hand:
+                raise RuntimeError(f"{self.name}.release() needs an earlier acquire().")
+            self.leave(self.holder)
+
+    def _give(self, claim: Claim) -> None:
+        self.holder = claim
+        _held.add(self)
+        if claim.by_hand:
+            _held_by_hand.add(self)
+
+    def _join(self, claim: Claim, wake: Callable[[], object]) -> bool:
+        """Take the lock or join its queue. Returns whether the claim has to wait."""
+        with _mutex:
+            if self.try_take(claim):
+                return False
+            if cycle := self._cycle(claim):
+                names = " -> ".join(lock.name for lock in (*cycle, self))
+                why = (
+                    "acquire() would block the thread that has to free it"
+                    if claim.by_hand
+                    else "an object's lock is held for its whole run, and is not reentrant"
+                )
+                raise DeadlockError(f"Waiting for {self.name} could never end ({names}): {why}.")
+            self.waiters[claim] = wake
+            return True
+
+    def _cycle(self, claim: Claim) -> tuple["Lock", ...] | None:
+        """Search backwards from the new waiter, so that one who holds nothing costs nothing."""
+        seen: set[Lock] = set()
+        stack: list[tuple[Claim, tuple[Lock, ...]]] = [(claim, ())]
+        while stack:
+            waiter, path = stack.pop()
+            for lock in waiter.holds_up():
+                if lock not in seen:
+                    seen.add(lock)
+                    path = (lock, *path)
+                    if lock is self:
+                        return path
+                    stack.extend((behind, path) for behind in lock.waiters)
+        return None

@@ -1,0 +1,157 @@
+"""The agent loop, and what surrounds one run of it: the lock, the deadline and the run's events."""
+
+import asyncio
+from typing import Any
+
+from peteos._plain import shorten, suggest
+from peteos.conversation import Message, Thread
+from peteos.engine.agent import Toolset
+from peteos.engine.calls import MAX_EVENT_CHARS, run_calls, user_traceback
+from peteos.engine.deadline import Deadline
+from peteos.engine.ending import Referee
+from peteos.engine.hooks import refuse_invoke, report_result
+from peteos.engine.requests import Asker
+from peteos.engine.runner import Runner, current
+from peteos.errors import Error, ToolDefinitionError
+from peteos.events import LockAcquired, LockWaited, ObjectSeen, RunFinished, RunStarted
+from peteos.tools.results import exception_text, result_text
+
+
+async def _loop(run: Runner, asker: Asker, tools: Toolset) -> Any:
+    referee = Referee(run)
+    while run.step < run.role.max_steps:
+        run.step += 1
+        supplied = await run.controller.before_request(run) if run.controller else None
+        if run.queue:
+            run.drain()
+            referee.new_output_turn()
+        asked = await asker.ask(tools.offer, supplied)
+        if isinstance(asked, Error):
+            return asked
+        reply, calls = asked
+        if reply.truncated:
+            end = referee.truncated()
+        elif calls:
+            end = referee.called(*await run_calls(run, tools, calls))
+        else:
+            end = referee.said(reply.message.text, tools)
+        if end:
+            return end.result
+        tools = run.agent.toolset(run)  # A tool may have added a sub-agent.
+    return Error(f"The model gave no answer in {run.step} steps. Raise max_steps if the task needs more.")
+
+
+async def execute(
+    run: Runner,
+    prompt: Message | None,
+    *,
+    thread: Thread | None = None,
+    timeout: float | None = None,
+    lock_timeout: float | None = None,
+) -> Any:
+    """Carry out a run in the caller's task. Without a prompt, it goes on from where `thread` ends."""
+    text = prompt.text if prompt else ""
+    if run.observers:
+        _report_start(run, text)
+    token = current.set((run, run.id))
+    if run.parent:
+        run.parent.children.add(run)
+    try:
+        if run.hooks and (refusal := await refuse_invoke(run.hooks, run.role.name, text)) is not None:
+            result = Error(refusal)
+        elif timeout is None:
+            result = await _converse(run, prompt, thread, lock_timeout)
+        else:
+            run.deadline = Deadline(timeout)
+            async with run.deadline.enforce(f"{run.agent.lock.name} did not finish"):
+                result = await _converse(run, prompt, thread, lock_timeout)
+    except BaseException as error:
+        run.stop_children()
+        if run.observers:
+            _report_failure(run, error)
+        raise
+    else:
+        if run.observers:
+            failed = isinstance(result, Error)
+            shown = shorten(result.message if failed else result_text(result), MAX_EVENT_CHARS)
+            run.emit(RunFinished, status="error" if failed else "ok", result=shown)
+    finally:
+        run.finished = True
+        run.agent.lock.leave(run.claim)
+        if run.parent:
+            run.parent.children.discard(run)
+        current.reset(token)
+    if run.hooks:
+        await report_result(run.hooks, run.role.name, text, result)
+    return result
+
+
+async def _converse(
+    run: Runner, prompt: Message | None, thread: Thread | None, lock_timeout: float | None
+) -> Any:
+    if not run.agent.lock.try_take(run.claim):
+        await _wait_for_lock(run, lock_timeout)
+    if thread is None:
+        thread = Thread() if run.thread_id is None else run.agent.thread(run.thread_id)
+    run.thread = thread
+    tools = run.agent.toolset(run)
+    for name in run.role.required_tools or ():
+        if name not in tools.tools:
+            raise ToolDefinitionError(
+                f"Role {run.role.name!r} requires the tool {name!r}, which {run.agent.lock.name} "
+                f"lacks or its tool_filter hides{suggest(name, tools.tools)}"
+            )
+    asker = Asker(run)
+    await asker.open()
+    try:
+        if prompt:
+            thread.prompts.append(len(thread.messages))
+            run.add(prompt, "prompt")
+        return await _loop(run, asker, tools)
+    finally:
+        run.finished = True
+        run.drain()  # What a stopped run did not read waits in its thread for the next.
+        asker.close()
+
+
+async def _wait_for_lock(run: Runner, timeout: float | None) -> None:
+    lock = run.agent.lock
+    if run.observers:
+        run.emit(LockWaited, holder="acquire()" if lock.holder and lock.holder.by_hand else "another run")
+    if timeout is None:
+        await lock.wait(run.claim)
+    else:
+        async with Deadline(timeout).enforce(f"{lock.name} did not become free"):
+            await lock.wait(run.claim)
+    if run.observers:
+        run.emit(LockAcquired)
+
+
+def _report_start(run: Runner, prompt: str) -> None:
+    parent, kind = run.parent, type(run.object)
+    run.emit(
+        ObjectSeen,
+        class_name=kind.__name__,
+        module=kind.__module__,
+        role=run.role.name,
+        parent=parent.agent.id if parent else "",
+        path=parent.agent.path_to(parent, run.object) if parent else "",
+    )
+    run.emit(
+        RunStarted,
+        prompt=prompt,
+        role=run.role.snapshot(),
+        parent_run=parent.id if parent else "",
+        thread=run.thread_id,
+        output_schema=run.output.type_name,
+    )
+
+
+def _report_failure(run: Runner, error: BaseException) -> None:
+    if isinstance(error, asyncio.CancelledError):
+        run.emit(RunFinished, status="cancelled", result="The run was stopped.")
+    else:
+        status = "timeout" if type(error) is TimeoutError else "failed"
+        run.emit(
+            RunFinished, status=status, result=exception_text(error), traceback=user_traceback(run, error)
+        )

@@ -1,0 +1,204 @@
+"""Asks the model for a run's next reply, and adds it to the thread."""
+
+import asyncio
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
+
+from peteos._plain import new_id, to_json
+from peteos.backends import choose_model
+from peteos.backends.model import Model, Reply, Request, ToolOffer
+from peteos.conversation import Message, Thread
+from peteos.conversation.trimming import Trimmer, weight
+from peteos.engine.calls import Pending
+from peteos.engine.runner import Runner
+from peteos.errors import ContextOverflowError, Error
+from peteos.events import MessageAdded, ModelReplied, ModelRequested, Retried, TextDelta
+from peteos.events.observers import Observer, emit
+from peteos.events.types import Origin
+from peteos.tools.arguments import read_arguments
+from peteos.tools.marks import TOOL_NAME
+
+
+class _Working:
+    """What holds from one run of a thread to the next."""
+
+    def __init__(self) -> None:
+        self.pattern = ""
+        self.chosen: Model | None = None
+        self.trimmer: Trimmer | None = None
+        self.trimmed_for: Model | None = None
+        self.told: WeakKeyDictionary[Observer, int] | None = None
+        """How many of the thread's messages each observer has had."""
+
+
+class _Listener:
+    def __init__(self, run: Runner, span: str) -> None:
+        self._run, self._span = run, span
+
+    def text(self, text: str, reasoning: bool = False) -> None:
+        self._run.emit(TextDelta, self._span, text=text, reasoning=reasoning)
+
+    def retried(self, attempt: int, delay: float, reason: str) -> None:
+        self._run.emit(Retried, self._span, attempt=attempt, delay=delay, reason=reason)
+
+
+class Asker:
+    """Makes the requests of one run."""
+
+    def __init__(self, run: Runner) -> None:
+        self._run = run
+        if run.thread.working is None:
+            run.thread.working = _Working()
+        self._working: _Working = run.thread.working
+        self._described: tuple[Model, ToolOffer] | None = None
+        self._announced: set[str] = set()
+
+    async def open(self) -> None:
+        """Choose the model and write the system message. The thread is left as it was if either fails."""
+        run, working = self._run, self._working
+        if run.model is None:
+            if working.chosen is None or working.pattern != run.role.model:
+                working.chosen, working.pattern = await choose_model(run.role.model), run.role.model
+            run.model = working.chosen
+        if working.trimmed_for is not run.model:
+            working.trimmer = None
+        _write_system(run, run.thread)
+        if run.observers:
+            self._tell_earlier()
+
+    def close(self) -> None:
+        if self._working.told is not None:
+            for observer in self._run.observers:
+                self._working.told[observer] = len(self._run.thread.messages)
+
+    def _tell_earlier(self) -> None:
+        run, working = self._run, self._working
+        if working.told is None:
+            working.told = WeakKeyDictionary()
+        if run.thread.system:
+            self._announce(run.thread.system, "system")
+        messages = run.thread.messages
+        where = {"run": run.id, "object": run.agent.id, "span": run.id, "cause": run.cause}
+        for observer in run.observers:
+            for index in range(working.told.get(observer, 0), len(messages)):
+                link = {"message": messages[index], "previous": messages[index - 1].id if index else ""}
+                emit((observer,), MessageAdded, origin="earlier", **link, **where)
+
+    def _announce(self, message: Message, origin: Origin) -> None:
+        if message.id not in self._announced:
+            self._announced.add(message.id)
+            self._run.emit(MessageAdded, message=message, origin=origin)
+
+    async def ask(self, offer: ToolOffer, supplied: Reply | None) -> tuple[Reply, list[Pending]] | Error:
+        """Return the next reply with its calls, or an Error if the thread cannot be made to fit."""
+        run, working = self._run, self._working
+        forget = run.role.on_overflow == "forget_oldest"
+        messages = working.trimmer.trim(run.thread, forget=forget) if working.trimmer else run.thread.messages
+        while True:
+            try:
+                return await self._request(messages, offer, supplied)
+            except ContextOverflowError as overflow:
+                size = sum(map(weight, messages))
+                fixed = len(offer.wire) + (weight(run.thread.system) if run.thread.system else 0)
+                share = min(overflow.fits or 0.8, 1) * 0.9
+                working.trimmer = Trimmer(int((size + fixed) * share) - fixed)
+                working.trimmed_for = run.model
+                messages = working.trimmer.trim(run.thread, forget=forget)
+                if sum(map(weight, messages)) >= size:
+                    working.trimmer = None
+                    return _too_long(overflow, forget)
+
+    async def _request(
+        self, messages: list[Message], offer: ToolOffer, supplied: Reply | None
+    ) -> tuple[Reply, list[Pending]]:
+        run, system = self._run, self._run.thread.system
+        assert run.model
+        span, listener = "", None
+        if run.observers:
+            span = self._report_request(run.model, messages, offer)
+            listener = _Listener(run, span)
+        request = Request([system, *messages] if system else messages[:], offer, run.role.name)
+        try:
+            reply = real = supplied or await run.model.complete(request, listener)
+            if run.controller:
+                reply = await run.controller.after_reply(run, reply)
+        except BaseException as error:
+            if run.observers:
+                status = "overflow" if isinstance(error, ContextOverflowError) else "failed"
+                stopped = isinstance(error, asyncio.CancelledError)
+                run.emit(ModelReplied, span, status="cancelled" if stopped else status, detail=str(error))
+            raise
+        if run.observers:
+            status, detail = ("truncated", reply.message.text) if reply.truncated else ("ok", "")
+            edited = supplied is not None or reply is not real
+            run.emit(ModelReplied, span, status=status, usage=real.usage, detail=detail, edited=edited)
+        return reply, [] if reply.truncated else _admit(run, reply.message, span)
+
+    def _report_request(self, model: Model, messages: list[Message], offer: ToolOffer) -> str:
+        run, thread = self._run, self._run.thread
+        trimmed: tuple[str, ...] = ()
+        if messages is not thread.messages:
+            trimmed = tuple(message.id for message in messages)
+            for sent, kept in zip(reversed(messages), reversed(thread.messages), strict=False):
+                if sent is not kept:
+                    self._announce(sent, "shortened")
+        settings = "" if self._described == (model, offer) else model.settings(offer)
+        self._described = model, offer
+        span = new_id()
+        run.emit(
+            ModelRequested,
+            span,
+            model=model.id,
+            backend=model.backend,
+            step=run.step,
+            system=thread.system.id if thread.system else "",
+            last_message=thread.messages[-1].id,
+            trimmed=trimmed,
+            settings=settings,
+            dialect=model.dialect,
+        )
+        return span
+
+
+def _write_system(run: Runner, thread: Thread) -> None:
+    if thread.fragments is None:
+        fragments = []
+        for hook in run.role.system_prompt_hooks or ():
+            if not isinstance(fragment := hook() or "", str):
+                raise TypeError(f"The prompt hook {hook!r} must return a str, not {type(fragment).__name__}.")
+            fragments.append(fragment)
+        thread.fragments = tuple(fragments)
+    text = "\n\n".join(filter(None, (run.role.system_prompt, *thread.fragments)))
+    if thread.system is None or thread.system.text != text:
+        thread.system = Message.from_text("system", text) if text else None
+
+
+def _admit(run: Runner, message: Message, span: str) -> list[Pending]:
+    """Add a reply to the thread in a form that strict servers take back."""
+    pending: list[Pending] = []
+    kept = []
+    for written in message.tool_calls:
+        call = run.thread.claim_id(written)
+        arguments, intact = read_arguments(call.arguments)
+        sendable = call
+        if isinstance(arguments, str):
+            sendable = replace(call, arguments="{}")
+        elif not intact:
+            sendable = call = replace(call, arguments=to_json(arguments).decode())
+        kept.append(sendable if TOOL_NAME.fullmatch(call.name) else replace(sendable, name="unknown_tool"))
+        pending.append((call, arguments))
+    if (calls := tuple(kept)) != message.tool_calls:
+        message = replace(message, tool_calls=calls)
+    if calls or message.text.strip():  # Several providers refuse an empty assistant message.
+        run.add(message, "reply", span)
+    return pending
+
+
+def _too_long(overflow: ContextOverflowError, forgot: bool) -> Error:
+    advice = (
+        "even without its earlier prompts. Shorten the prompt, or use a model with a larger context"
+        if forgot
+        else 'even with tool results shortened. Start a new thread, or set on_overflow="forget_oldest"'
+    )
+    return Error(f"The conversation does not fit the model's context, {advice}. {overflow}")

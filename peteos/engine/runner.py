@@ -1,0 +1,162 @@
+"""One run's state. A tool receives it as `runner`."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from peteos._plain import new_id
+from peteos._scope import Scope
+from peteos.backends.model import Model, chosen_models
+from peteos.conversation import Message, Thread
+from peteos.engine.agent import Agent
+from peteos.engine.controller import controllers
+from peteos.engine.hooks import Hooks, combine
+from peteos.engine.lock import Claim
+from peteos.events import Event, MessageAdded, MessageDrained, MessageQueued
+from peteos.events.observers import emit, observers
+from peteos.events.types import Origin
+from peteos.persona import Role
+from peteos.tools.builtin import output_tool
+
+if TYPE_CHECKING:
+    from peteos.engine.approval import Approver
+    from peteos.engine.deadline import Deadline
+
+MAX_DEPTH = 64
+"""How deep sub-agent runs may nest. Python's stack would end not far beyond."""
+
+approvers: "Scope[Approver]" = Scope("peteos.approvers")
+current: ContextVar["tuple[Runner, str] | None"] = ContextVar("peteos.current", default=None)
+"""The run, and its span, that the code here works for."""
+
+
+def calling() -> "tuple[Runner | None, str]":
+    """Return the nearest unfinished run that started this code, and the span that did."""
+    run, span = current.get() or (None, "")
+    while run and run.finished:
+        span, run = run.cause, run.parent
+    return run, span
+
+
+class Runner:
+    """A run of an object's agent. Tools use `queue_message`; the rest serves the loop and debuggers."""
+
+    thread: Thread
+    """Set once the run holds its object's lock."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        output_schema: Any = None,
+        *,
+        thread_id: str | None = None,
+        hooks: Hooks | None = None,
+        role: Role | None = None,
+        model: Model | None = None,
+    ) -> None:
+        parent, self.cause = calling()
+        self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        if self.depth >= MAX_DEPTH:
+            raise RecursionError(f"Sub-agent runs may nest {MAX_DEPTH} deep at most.")
+        self.id = new_id()
+        self.agent = agent
+        self.object: Any = agent.owner()
+        role = role or agent.own_role
+        self.role = role.copy() if role else agent.shared_role
+        self.output = output_tool(output_schema)
+        self.thread_id = thread_id
+        inherited: Hooks | None = parent.hooks if parent else None
+        self.hooks: Hooks | None = combine(inherited or {}, hooks) if hooks else inherited
+        self.model = model or next(reversed(chosen_models.get()), None)
+        self.controller = next(reversed(controllers.get()), None)
+        self.observers = observers.get()
+        self.approvers = approvers.get()
+        self.claim: Claim = Claim(agent.lock, parent.claim if parent else None)
+        self.queue: deque[Message] = deque()
+        self.children: set[Runner] = set()
+        self.notes: dict[Any, Any] = {}
+        """What other parts keep for as long as the run lasts."""
+        self.deadline: Deadline | None = None
+        self.step = 0
+        self.finished = False
+        assert self.claim.task is not None
+        self.task: asyncio.Task[Any] = self.claim.task
+        self._cancellations = self.task.cancelling()
+
+    async def queue_message(self, message: Message | str) -> None:
+        """Add a message that the model reads at its next step, after the results of this one's calls."""
+        self.queue_message_nowait(message)
+
+    def queue_message_nowait(self, message: Message | str) -> None:
+        """`queue_message` for sync tools."""
+        if self.finished:
+            raise RuntimeError(
+                f"This run of {type(self.object).__name__} is over, so no model would read it."
+            )
+        if isinstance(message, str):
+            message = Message.from_text("user", message)
+        elif not isinstance(message, Message) or message.role == "tool" or message.tool_calls:
+            raise TypeError("Queue a str, or a Message made with Message.create().")
+        message = replace(message, id=new_id())  # The same Message may be queued twice.
+        if self.observers:
+            run, span = calling()
+            self.emit(MessageQueued, span if run is self else self.id, message=message)
+        self.queue.append(message)
+
+    def drain(self) -> None:
+        while self.queue:
+            message = self.queue.popleft()
+            self.add(message, "queued")
+            if self.observers:
+                self.emit(MessageDrained, message_id=message.id)
+
+    def add(self, message: Message, origin: Origin, span: str = "") -> None:
+        messages = self.thread.messages
+        if self.observers:
+            previous = messages[-1].id if messages else ""
+            self.emit(MessageAdded, span, message=message, origin=origin, previous=previous)
+        messages.append(message)
+
+    def emit(self, kind: type[Event], span: str = "", cause: str = "", **fields: Any) -> None:
+        """Send an event. Callers check `observers` first, so that unwatched runs build nothing."""
+        span = span or self.id
+        cause = cause or (self.cause if span == self.id else self.id)
+        emit(self.observers, kind, run=self.id, object=self.agent.id, span=span, cause=cause, **fields)
+
+    @property
+    def chain(self) -> "list[Runner]":
+        """The runs from the top-level one down to this."""
+        return [*self.parent.chain, self] if self.parent else [self]
+
+    @contextmanager
+    def waiting_for_person(self) -> Iterator[None]:
+        """Stop the clocks of this run's timeout and its callers'."""
+        deadlines = [run.deadline for run in self.chain if run.deadline]
+        for deadline in deadlines:
+            deadline.pause()
+        try:
+            yield
+        finally:
+            for deadline in deadlines:
+                deadline.resume()
+
+    @property
+    def cancelled(self) -> bool:
+        """True once the run was told to stop, even if a tool swallowed the CancelledError."""
+        return self.task.cancelling() > self._cancellations
+
+    def stop_children(self) -> None:
+        """Cancel the sub-agents that run in other tasks, on any loop."""
+        for child in tuple(self.children):
+            with suppress(RuntimeError):  # Its loop was closed.
+                child.task.get_loop().call_soon_threadsafe(child._stop)
+
+    def _stop(self) -> None:
+        if not self.finished and not self.cancelled:
+            self.task.cancel()

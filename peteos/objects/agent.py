@@ -1,0 +1,158 @@
+"""Ties an object to its agent: its role, its tools and its sub-agents."""
+
+import itertools
+from functools import lru_cache
+from typing import Any
+
+from peteos._plain import suggest
+from peteos.backends import load_config
+from peteos.engine.agent import Agent, Toolset
+from peteos.engine.runner import Runner
+from peteos.errors import Error
+from peteos.events import ObjectSeen
+from peteos.events.observers import emit, observers
+from peteos.objects.definition import INVOKE_SUB_AGENT, Agentic, Definition, describe
+from peteos.objects.holdings import sub_agents
+from peteos.persona import Role, RoleManager
+from peteos.tools import Tool
+from peteos.tools.builtin import BuiltinTool, OutputTool
+
+_LISTED_TARGETS = 50
+_roles_loaded_for: object = None
+
+
+def merged_role(cls: type[Agentic]) -> Role:
+    """Return the role that a new instance would get. It may be shared, so copy it before any change."""
+    global _roles_loaded_for
+    path = load_config().path
+    if path is not _roles_loaded_for:
+        _roles_loaded_for = path
+        RoleManager.load_defaults(path and path.parent / "roles")
+    canonical = describe(cls).role
+    override = RoleManager.get_role(canonical.name)
+    return RoleManager.merge(canonical, override) if override else canonical
+
+
+class ObjectAgent(Agent):
+    __slots__ = ()
+
+    @property
+    def role(self) -> Role:
+        """The role for reading, without the cost of the instance's own copy."""
+        return self.own_role or self.shared_role
+
+    def toolset(self, run: Runner) -> Toolset:
+        definition, role = describe(type(run.object)), run.role
+        extra: tuple[Tool, ...] = ()
+        if definition.settings.get("invoke_sub_agents") and (held := sub_agents(run.object)):
+            listed = itertools.islice(held.items(), _LISTED_TARGETS)
+            extra = (_delegation_tool(tuple((path, _summary(sub)) for path, sub in listed), len(held)),)
+        tool_filter = None if role.tool_filter is None else tuple(role.tool_filter)
+        return _toolset(definition, extra, tool_filter, run.output, role.behavior_policy == "continuous")
+
+    def path_to(self, run: Runner, other: object) -> str:
+        # Looked up once a step, so that calling each of n workers does not cost n squared.
+        step, paths = run.notes.get("paths", (-1, {}))
+        if step != run.step:
+            paths = {id(sub): (path, sub) for path, sub in sub_agents(run.object).items()}
+            run.notes["paths"] = run.step, paths
+        return str(paths.get(id(other), ("",))[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Saved, (self.role, self.threads)
+
+
+class _Saved:
+    """An agent as pickle and deepcopy carry it: no id and no lock, since the copy is another object."""
+
+    def __init__(self, role: Role, threads: dict[str, Any]) -> None:
+        self.role, self.threads = role, threads
+
+
+def agent_of(owner: Any) -> ObjectAgent:
+    agent = owner.__dict__.get("_peteos")
+    if type(agent) is ObjectAgent and agent.owner() is owner:
+        return agent
+    # The object is a copy, or something replaced its __dict__.
+    fresh = ObjectAgent(owner, agent.role.copy() if agent else merged_role(type(owner)))
+    if agent:
+        fresh.threads.update({name: t.cut(len(t.messages)) for name, t in agent.threads.items()})
+    owner.__dict__["_peteos"] = fresh
+    return fresh
+
+
+def object_id(owner: Agentic) -> str:
+    """Return the id that events use for an object."""
+    return agent_of(owner).id
+
+
+def announce(root: Agentic) -> None:
+    """Send observers an ObjectSeen for an object and for everything that it holds."""
+    watching, seen = observers.get(), set()
+    waiting = [(root, "", "")]
+    for owner, parent, path in waiting:
+        agent, kind = agent_of(owner), type(owner)
+        where = {"run": "", "span": "", "cause": "", "object": agent.id, "parent": parent, "path": path}
+        emit(
+            watching,
+            ObjectSeen,
+            class_name=kind.__name__,
+            module=kind.__module__,
+            role=agent.role.name,
+            **where,
+        )
+        if agent.id not in seen:
+            seen.add(agent.id)
+            waiting += [(sub, agent.id, path) for path, sub in sub_agents(owner).items()]
+
+
+@lru_cache(maxsize=1024)
+def _toolset(
+    definition: Definition,
+    extra: tuple[Tool, ...],
+    tool_filter: tuple[str, ...] | None,
+    output: OutputTool,
+    continuous: bool,
+) -> Toolset:
+    return Toolset((*definition.tools.values(), *extra), tool_filter, output, continuous)
+
+
+def _summary(sub: Agentic) -> str:
+    fragments = describe(type(sub)).fragments
+    about = agent_of(sub).role.description or (fragments[-1][1].split("\n\n")[0] if fragments else "")
+    return f"({type(sub).__name__}) {' '.join(about.split())[:300]}".strip()
+
+
+@lru_cache(maxsize=256)
+def _delegation_tool(listed: tuple[tuple[str, str], ...], count: int) -> Tool:
+    lines = [f"- {path}: {summary}" for path, summary in listed]
+    if count > len(listed):
+        lines.append(f"- and {count - len(listed)} more, named in the same way")
+    description = (
+        "Give a task to a sub-agent and get its answer. It sees only your prompt, so include all that "
+        "it needs. The targets, each with its own instructions:\n" + "\n".join(lines)
+    )
+    tool = BuiltinTool(INVOKE_SUB_AGENT, description, {"target": str, "prompt": str}, delegate)
+    if count == len(listed):
+        # In the schema alone: a target that an earlier call of the same reply added is valid too.
+        tool.signature.schema["properties"]["target"]["enum"] = [path for path, _ in listed]
+    return tool
+
+
+def find_target(owner: Agentic, target: str) -> Any:
+    held = sub_agents(owner)
+    path = target.strip().removeprefix("self.")
+    for spelling in (path, path.replace('"', "'"), path.replace("[", "['").replace("]", "']")):
+        if spelling in held:
+            return held[spelling]
+    known = list(itertools.islice(held, _LISTED_TARGETS))
+    raise LookupError(
+        f"There is no sub-agent {target!r}. The targets are {', '.join(known)}{suggest(path, known)}"
+    )
+
+
+async def delegate(owner: Any, _runner: Runner, target: str, prompt: str) -> Any:
+    answer = await owner.invoke(find_target(owner, target), prompt)
+    if isinstance(answer, Error):
+        raise RuntimeError(f"{target} could not do the task: {answer.message}")
+    return answer

@@ -1,0 +1,209 @@
+"""AgenticObject: derive from it, and each instance has an agent."""
+
+from os import PathLike
+from typing import Any, Self, TypeVar, overload
+
+from peteos.backends.model import Model
+from peteos.conversation import ContentPart, Message, Thread
+from peteos.engine.hooks import Hooks
+from peteos.engine.loop import execute
+from peteos.engine.runner import Runner, calling
+from peteos.errors import Error
+from peteos.objects.agent import ObjectAgent, agent_of, merged_role
+from peteos.objects.definition import Agentic, describe
+from peteos.persona import Role
+
+T = TypeVar("T")
+_Image = str | PathLike[str] | None
+
+
+class AgenticObject(Agentic):
+    """An object with its own agent. Docstrings are its prompt, and `@tool` methods its tools."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Here and not in __init__, which subclasses may call twice or never.
+        parent = super().__new__
+        self = parent(cls) if parent is object.__new__ else parent(cls, *args, **kwargs)
+        self.__dict__["_peteos"] = ObjectAgent(self, merged_role(cls))
+        return self
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "role" in vars(cls) or "role" in cls.__annotations__:
+            raise _role_is_taken(cls)
+
+    @property
+    def role(self) -> Role:
+        """This instance's own role. A change applies from its next run."""
+        agent = agent_of(self)
+        if agent.own_role is None:
+            agent.own_role = agent.shared_role.copy()
+        return agent.own_role
+
+    @role.setter
+    def role(self, role: Role) -> None:
+        if not isinstance(role, Role):
+            raise _role_is_taken(type(self))
+        agent_of(self).own_role = role.copy()
+
+    @overload
+    async def invoke_agent(
+        self,
+        prompt: str,
+        output_schema: None = None,
+        persistent_thread_id: str | None = None,
+        timeout: float | None = None,
+        image: _Image = None,
+        *,
+        hooks: Hooks | None = None,
+    ) -> str | Error: ...
+    @overload
+    async def invoke_agent(
+        self,
+        prompt: str,
+        output_schema: type[T],
+        persistent_thread_id: str | None = None,
+        timeout: float | None = None,
+        image: _Image = None,
+        *,
+        hooks: Hooks | None = None,
+    ) -> T | Error: ...
+    @overload
+    async def invoke_agent(
+        self,
+        prompt: str,
+        output_schema: Any,
+        persistent_thread_id: str | None = None,
+        timeout: float | None = None,
+        image: _Image = None,
+        *,
+        hooks: Hooks | None = None,
+    ) -> Any: ...
+    async def invoke_agent(
+        self,
+        prompt: str,
+        output_schema: Any = None,
+        persistent_thread_id: str | None = None,
+        timeout: float | None = None,
+        image: _Image = None,
+        *,
+        hooks: Hooks | None = None,
+    ) -> Any:
+        """Give this object's agent a task. Returns its answer, or an Error if it could not do it.
+
+        Args:
+            prompt: The task.
+            output_schema: The answer's type: anything that pydantic takes. Text by default.
+            persistent_thread_id: Names a conversation that later calls can continue.
+            timeout: Seconds for the lock and the run together, not counting waits for a person.
+            image: A file's path or an HTTP(S) URL.
+            hooks: Callables for `on_invoke`, `on_tool_call` and `on_invoke_complete`.
+
+        Raises:
+            TimeoutError: Time ran out; as DeadlockError, the lock could never have been had.
+            BackendError: No reply could be had from the model.
+        """
+        message = _prompt(prompt, image)
+        run = Runner(agent_of(self), output_schema, thread_id=persistent_thread_id, hooks=hooks)
+        return await execute(run, message, timeout=timeout)
+
+    @overload
+    async def invoke(
+        self,
+        target: "AgenticObject",
+        prompt: str,
+        output_schema: None = None,
+        persistent: bool = False,
+        timeout: float | None = None,
+    ) -> str | Error: ...
+    @overload
+    async def invoke(
+        self,
+        target: "AgenticObject",
+        prompt: str,
+        output_schema: type[T],
+        persistent: bool = False,
+        timeout: float | None = None,
+    ) -> T | Error: ...
+    @overload
+    async def invoke(
+        self,
+        target: "AgenticObject",
+        prompt: str,
+        output_schema: Any,
+        persistent: bool = False,
+        timeout: float | None = None,
+    ) -> Any: ...
+    async def invoke(
+        self,
+        target: "AgenticObject",
+        prompt: str,
+        output_schema: Any = None,
+        persistent: bool = False,
+        timeout: float | None = None,
+    ) -> Any:
+        """Give a task to another object's agent. This class needs `invoke_sub_agents=True`.
+
+        Args:
+            target: The object to ask.
+            prompt: The task.
+            output_schema: The answer's type. Text by default.
+            persistent: Use the calling run's thread id on the target. If it has none, the target
+                remembers until the calling run ends.
+            timeout: Seconds to wait for the target's lock.
+        """
+        name = type(self).__name__
+        if not describe(type(self)).settings.get("invoke_sub_agents"):
+            raise PermissionError(f"{name}.invoke() needs @agentic_object(invoke_sub_agents=True) on {name}.")
+        if not isinstance(target, AgenticObject):
+            raise TypeError(f"{name}.invoke() takes an AgenticObject, not {type(target).__name__}.")
+        message, agent = _prompt(prompt, None), agent_of(target)
+        caller = calling()[0] if persistent else None
+        thread = caller.notes.setdefault(agent, Thread()) if caller and caller.thread_id is None else None
+        run = Runner(agent, output_schema, thread_id=caller.thread_id if caller else None)
+        return await execute(run, message, thread=thread, lock_timeout=timeout)
+
+    def acquire(self, timeout: float | None = None) -> None:
+        """Block until no run is using this object, and keep runs out until `release()`."""
+        caller = calling()[0]
+        agent_of(self).lock.acquire(timeout, caller.claim if caller else None)
+
+    def release(self) -> None:
+        """Undo `acquire()`."""
+        agent_of(self).lock.release()
+
+
+async def run_with(
+    owner: AgenticObject,
+    prompt: str | None,
+    *,
+    thread: Thread,
+    output_schema: Any = None,
+    role: Role | None = None,
+    model: Model | None = None,
+) -> Any:
+    """Run an object's agent on a given history, role and model, none of which the object keeps.
+
+    Without a prompt, the run goes on from the end of `thread`.
+    """
+    if prompt is None and not thread.messages:
+        raise ValueError("A run needs a prompt, or a thread to go on from.")
+    run = Runner(agent_of(owner), output_schema, role=role, model=model)
+    return await execute(run, None if prompt is None else _prompt(prompt, None), thread=thread)
+
+
+def _prompt(prompt: str, image: _Image) -> Message:
+    if not isinstance(prompt, str):
+        raise TypeError(f"A prompt is a str, not {type(prompt).__name__}.")
+    text = ContentPart("text", prompt)
+    return Message("user", (text,) if image is None else (text, ContentPart.create_image(image)))
+
+
+def _role_is_taken(cls: type) -> TypeError:
+    return TypeError(
+        f"{cls.__name__}: the name 'role' is taken by the agent's Role. Give your attribute another name; "
+        "to name the role itself, use @agentic_object(role=...)."
+    )

@@ -1,0 +1,136 @@
+"""What a class says about its agents: docstrings, `@agentic_object` settings and tools."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict, TypeVar, Unpack, overload
+
+from peteos._plain import suggest
+from peteos.errors import ToolDefinitionError
+from peteos.persona import Role
+from peteos.tools import MethodTool
+from peteos.tools.builtin import ENDING_TOOLS
+from peteos.tools.marks import Mark, mark_of
+
+C = TypeVar("C", bound=type)
+INVOKE_SUB_AGENT = "invoke_sub_agent"
+
+
+class Settings(TypedDict, total=False):
+    role: str
+    invoke_sub_agents: bool
+    required_tools: Sequence[str] | None
+    execution_environment: str
+    model: str
+    auto_approve_tools: Sequence[str] | None
+    tool_filter: Sequence[str] | None
+    behavior_policy: str
+    max_truncation_retries: int
+    max_output_turns: int
+    max_output_attempts: int
+    max_steps: int
+    on_overflow: str
+    max_result_chars: int
+
+
+_FLAGS = ("invoke_sub_agents",)
+
+
+class Agentic:
+    """The root of AgenticObject, for the modules that come before it."""
+
+    _peteos_settings: dict[str, Any] = {}
+    _peteos_definition: "Definition | None" = None
+
+
+class Definition:
+    """Made once a class. It builds no schema."""
+
+    def __init__(self, cls: type[Agentic]) -> None:
+        self.cls = cls
+        lineage = [base for base in reversed(cls.__mro__) if issubclass(base, Agentic)]
+        self.settings = _inherit(lineage)
+        self.fragments = [(base, text) for base in lineage if (text := _own_prompt(base))]
+        """The system prompt's pieces, each with the class that it comes from."""
+        self.tools = _tools_of(cls)
+        if self.settings.get("invoke_sub_agents") and INVOKE_SUB_AGENT in self.tools:
+            raise _taken(cls, INVOKE_SUB_AGENT, "peteos")
+        self.role = Role.load_from_dict(
+            {
+                "name": vars(cls).get("_peteos_settings", {}).get("role", cls.__name__),
+                "system_prompt": "\n\n".join(text for _, text in self.fragments) or None,
+                **{key: value for key, value in self.settings.items() if key in Role.__dataclass_fields__},
+            }
+        )
+        """The canonical role. It is shared, so copy it before any change."""
+
+
+def describe(cls: type[Agentic]) -> Definition:
+    """Return what an agentic class defines."""
+    definition = cls._peteos_definition
+    if definition is None or definition.cls is not cls:
+        definition = cls._peteos_definition = Definition(cls)
+    return definition
+
+
+def _inherit(lineage: list[type[Agentic]]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for cls in lineage:
+        for key, value in vars(cls).get("_peteos_settings", {}).items():
+            merged[key] = merged.get(key) or value if key in _FLAGS else value
+    merged.pop("role", None)
+    return merged
+
+
+def _own_prompt(cls: type) -> str:
+    text = vars(cls).get("__doc__") or ""
+    generated = "__dataclass_fields__" in vars(cls) and (
+        text == cls.__name__ or (text.startswith(f"{cls.__name__}(") and text.endswith(")"))
+    )
+    return "" if generated or cls.__module__.startswith("peteos.") else inspect.cleandoc(text).strip()
+
+
+def _tools_of(cls: type) -> dict[str, MethodTool]:
+    marks: dict[str, Mark] = {}
+    for base in cls.__mro__[-2::-1]:
+        for attribute, member in vars(base).items():
+            # An undecorated override stays a tool, with its base's settings; a non-method withdraws it.
+            if mark := mark_of(member):
+                marks[attribute] = mark
+            elif attribute in marks and not callable(getattr(member, "__func__", member)):
+                del marks[attribute]
+    tools: dict[str, MethodTool] = {}
+    for attribute, mark in marks.items():
+        tool = MethodTool(cls, attribute, mark)
+        if tool.name in ENDING_TOOLS:
+            raise _taken(cls, tool.name, "peteos")
+        if tool.name in tools:
+            raise _taken(cls, tool.name, f"the method {tools[tool.name].attribute}")
+        tools[tool.name] = tool
+    return tools
+
+
+def _taken(cls: type, name: str, by: str) -> ToolDefinitionError:
+    return ToolDefinitionError(
+        f"{cls.__qualname__}: the tool name {name!r} is taken by {by}. Choose another with @tool(name=...)."
+    )
+
+
+@overload
+def agentic_object(cls: C, /) -> C: ...
+@overload
+def agentic_object(**settings: Unpack[Settings]) -> Callable[[C], C]: ...
+def agentic_object(cls: Any = None, /, **settings: Any) -> Any:
+    """Configure the agents of an AgenticObject subclass. docs/roles.md lists the settings."""
+    known = Settings.__annotations__
+    for key in settings.keys() - known.keys():
+        raise TypeError(f"@agentic_object has no setting {key!r}{suggest(key, known)}")
+
+    def apply(cls: Any) -> Any:
+        if not (isinstance(cls, type) and issubclass(cls, Agentic)):
+            raise TypeError(f"@agentic_object goes on a subclass of AgenticObject, which {cls!r} is not.")
+        cls._peteos_settings = {**vars(cls).get("_peteos_settings", {}), **settings}
+        Definition(cls)  # A mistake is reported here, not at the first instance.
+        cls._peteos_definition = None
+        return cls
+
+    return apply if cls is None else apply(cls)

@@ -1,0 +1,3 @@
+"""The names that a role's `execution_environment` may take."""
+
+ENVIRONMENTS = ("REPL",)

@@ -1,0 +1,112 @@
+"""The registry of overrides, and how one is merged into a class's own role."""
+
+import warnings
+from os import PathLike
+from pathlib import Path
+
+from peteos.errors import RoleError
+from peteos.persona.folders import holds_role, role_name
+from peteos.persona.role import Role
+
+OVERRIDABLE = ("model", "description", "system_prompt", "system_prompt_hooks")
+
+
+class RoleManager:
+    """Overrides by role name. An object gets the one that is registered when it is made."""
+
+    _roles: dict[str, Role] = {}
+    _defaults: dict[str, Role | RoleError] = {}
+    _warned: set[tuple[str, str]] = set()
+
+    @classmethod
+    def register_role(cls, role: Role) -> None:
+        """Register an override, in place of any with the same name."""
+        if not isinstance(role, Role):
+            raise TypeError(f"register_role takes a Role, not {type(role).__name__}.")
+        cls._roles[role.name] = role
+
+    @classmethod
+    def unregister_role(cls, name: str) -> None:
+        """Drop an override, wherever it came from. An unknown name is ignored."""
+        cls._roles.pop(name, None)
+        cls._defaults.pop(name, None)
+
+    @classmethod
+    def get_role(cls, name: str) -> Role | None:
+        """Return an override, or None. Raises RoleError if its folder could not be read."""
+        role = cls._roles.get(name) or cls._defaults.get(name)
+        if isinstance(role, RoleError):
+            raise RoleError(*role.args)
+        return role
+
+    @classmethod
+    def list_roles(cls) -> list[str]:
+        """Return the names of the overrides, sorted."""
+        return sorted({*cls._roles, *(name for name, r in cls._defaults.items() if isinstance(r, Role))})
+
+    @classmethod
+    def clear(cls) -> None:
+        """Drop every override."""
+        cls._roles.clear()
+        cls._defaults.clear()
+        cls._warned.clear()
+
+    @classmethod
+    def load_from_dir(cls, path: str | PathLike[str]) -> list[str]:
+        """Register each role folder in `path` and return the names.
+
+        Bad folders raise one RoleError that names them all, after the good ones are registered.
+        """
+        found = read_roles(Path(path))
+        for role in found.values():
+            if isinstance(role, Role):
+                cls.register_role(role)
+        if problems := [str(role) for role in found.values() if isinstance(role, RoleError)]:
+            raise RoleError("\n".join(problems))
+        return list(found)
+
+    @classmethod
+    def load_defaults(cls, folder: Path | None) -> None:
+        """Use a folder's roles where code registers none. A bad one fails only the objects that need it."""
+        cls._defaults = read_roles(folder) if folder and folder.is_dir() else {}
+        for role in cls._defaults.values():
+            if isinstance(role, RoleError):
+                warnings.warn(str(role), stacklevel=2)
+
+    @classmethod
+    def merge(cls, canonical: Role, override: Role) -> Role:
+        """Return a new role: the canonical one with what an override may change."""
+        merged = canonical.copy()
+        for field, value in override.changed_fields().items():
+            if field == "system_prompt":
+                merged.system_prompt = "\n\n".join(filter(None, (canonical.system_prompt, value))) or None
+            elif field == "system_prompt_hooks":
+                merged.system_prompt_hooks = canonical.system_prompt_hooks + value
+            elif field in OVERRIDABLE:
+                setattr(merged, field, value)
+            elif value != getattr(canonical, field) and (override.name, field) not in cls._warned:
+                cls._warned.add((override.name, field))
+                warnings.warn(
+                    f"Role {override.name!r}: an override cannot change {field}, so it is ignored. "
+                    f"Set it on the class, with @agentic_object({field}=...).",
+                    stacklevel=4,
+                )
+        return merged
+
+
+def read_roles(directory: Path) -> dict[str, Role | RoleError]:
+    """Read each role folder in a directory, without registering any. Stray files are passed over."""
+    if not directory.is_dir():
+        raise RoleError(f"{directory} is not a folder.")
+    found: dict[str, Role | RoleError] = {}
+    for folder in sorted(directory.iterdir()):
+        try:
+            if folder.is_dir() and not folder.name.startswith((".", "__")) and holds_role(folder):
+                found[role_name(folder)] = Role.load_from_path(folder)
+        except RoleError as error:
+            found[role_name(folder)] = error
+        except OSError as error:
+            found[role_name(folder)] = RoleError(f"{folder} cannot be read: {error.strerror}.")
+    if not found and (directory / "description.md").exists():
+        raise RoleError(f"{directory} is one role's folder. Pass the folder that holds it.")
+    return found

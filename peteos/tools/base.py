@@ -1,0 +1,140 @@
+"""A tool as the loop sees it, and the kind that is a method of the user's object."""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from peteos.errors import ToolDefinitionError
+from peteos.tools.marks import Mark
+
+if TYPE_CHECKING:
+    from peteos.tools.signature import Signature
+
+
+class Tool:
+    """Subclasses supply a signature and `call`."""
+
+    name: str
+    requires_approval = False
+    thread = False
+
+    @property
+    def description(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def signature(self) -> "Signature":
+        raise NotImplementedError
+
+    def call(self, owner: Any, values: dict[str, Any], runner: Any) -> Any:
+        """Run with validated values. The result may be awaitable."""
+        raise NotImplementedError
+
+
+class MethodTool(Tool):
+    """Costs nothing until its schema is first needed."""
+
+    def __init__(self, owner: type, attribute: str, mark: Mark) -> None:
+        self.owner = owner
+        self.attribute = attribute
+        self.name = mark.name or attribute
+        self.requires_approval = mark.requires_approval
+        self.thread = mark.thread
+        self._description = mark.description
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        function: Callable[..., Any] = getattr(self.owner, self.attribute)
+        return function
+
+    @cached_property
+    def _docs(self) -> tuple[str, dict[str, str]]:
+        return parse_docstring(inspect.getdoc(self.function) or "")
+
+    @cached_property
+    def description(self) -> str:
+        return self._docs[0] if self._description is None else self._description
+
+    @cached_property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        parameters = list(inspect.signature(self.function).parameters.values())
+        if not isinstance(inspect.getattr_static(self.owner, self.attribute), staticmethod | classmethod):
+            if not parameters:
+                raise TypeError("it has no `self` parameter")
+            del parameters[0]
+        return {parameter.name: parameter for parameter in parameters}
+
+    @cached_property
+    def signature(self) -> "Signature":
+        from peteos.tools.signature import Signature, resolve
+
+        # Classes nested in the owner are in scope; its methods must not hide `list` or `date`.
+        nested = {
+            k: v for cls in self.owner.__mro__[::-1] for k, v in vars(cls).items() if isinstance(v, type)
+        }
+        try:
+            offered = [p for p in self._parameters.values() if p.name != "runner"]
+            if starred := [p.name for p in offered if p.kind is p.VAR_POSITIONAL]:
+                raise TypeError(f"a model names its arguments, so `*{starred[0]}` must be a list instead")
+            return Signature([resolve(p, self.function, nested) for p in offered], self._docs[1])
+        except TypeError as error:
+            where = f"{self.owner.__qualname__}.{self.attribute}"
+            raise ToolDefinitionError(f"{where} cannot be a tool: {error}.") from error
+
+    @cached_property
+    def _positional(self) -> list[str]:
+        return [name for name, p in self._parameters.items() if p.kind is p.POSITIONAL_ONLY]
+
+    def call(self, owner: Any, values: dict[str, Any], runner: Any) -> Any:
+        if "runner" in self._parameters:
+            values["runner"] = runner
+        positional = [values.pop(name) for name in self._positional] if self._positional else ()
+        return getattr(owner, self.attribute)(*positional, **values)
+
+
+def parse_docstring(text: str) -> tuple[str, dict[str, str]]:
+    """Return a docstring without its parameters, and their descriptions by name."""
+    if "\n" not in text:
+        return text, {}
+    import docstring_parser
+
+    parsed = docstring_parser.parse(text)
+    described = {param.arg_name: param.description or "" for param in parsed.params}
+    if not described:
+        return text, {}
+    parsed.meta = [item for item in parsed.meta if item not in parsed.params]
+    return docstring_parser.compose(parsed).strip(), described
+
+
+async def in_thread(work: Callable[[], Any], on_cancel: Callable[[], None]) -> Any:
+    """Run `work` on a new thread. It cannot be interrupted, so a cancellation waits for it to end.
+
+    Its result is then returned all the same; the caller finds the cancellation on its task.
+    A pool would deadlock once nested agents had used up its workers.
+    """
+    outcome: Future[Any] = Future()
+    context = contextvars.copy_context()
+
+    def run() -> None:
+        try:
+            outcome.set_result((context.run(work), None))
+        except BaseException as error:
+            outcome.set_result((None, error))
+
+    threading.Thread(target=run, name="peteos tool", daemon=True).start()
+    done = asyncio.wrap_future(outcome)
+    while not done.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.shield(done)
+            break
+        on_cancel()
+    value, error = done.result()
+    if error is not None:
+        raise error
+    return value

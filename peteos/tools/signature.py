@@ -1,0 +1,106 @@
+"""A function's parameters as a JSON schema and a validator, both made by pydantic.
+
+Importing this module loads pydantic, so other modules import it on first use.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from inspect import Parameter
+from types import SimpleNamespace
+from typing import Any, get_type_hints
+
+import msgspec
+from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+
+from peteos._plain import shorten, to_json
+
+_MAX_ERRORS = 10
+
+
+class _Terse(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+class Signature:
+    """Raises TypeError if a parameter's type has no JSON form."""
+
+    def __init__(self, parameters: Iterable[Parameter], descriptions: Mapping[str, str]) -> None:
+        def collect(**arguments: Any) -> dict[str, Any]:
+            return arguments
+
+        named = [p if p.kind is p.VAR_KEYWORD else p.replace(kind=p.KEYWORD_ONLY) for p in parameters]
+        collect.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
+        collect.__annotations__ = {p.name: p.annotation for p in named}
+        try:
+            adapter: TypeAdapter[dict[str, Any]] = TypeAdapter(collect)  # type: ignore[arg-type]
+            self.schema = adapter.json_schema(schema_generator=_Terse)
+        except (PydanticUserError, PydanticUndefinedAnnotation) as error:
+            raise TypeError(_blame(named, error.message)) from error
+        self._validate = adapter.validator.validate_json
+        self.schema.setdefault("properties", {})
+        for name, described in self.schema["properties"].items():
+            if descriptions.get(name):
+                described.setdefault("description", descriptions[name])
+
+    def parse(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the JSON arguments as they were meant, and their Python values. Raises ValueError."""
+        try:
+            return arguments, self._validate(to_json(arguments))
+        except ValidationError as error:
+            failure = error
+        if (meant := _unquoted(arguments, failure)) != arguments:
+            try:
+                return meant, self._validate(to_json(meant))
+            except ValidationError as error:
+                failure = error
+        raise ValueError(_explain(failure)) from failure
+
+
+def _unquoted(arguments: dict[str, Any], error: ValidationError) -> dict[str, Any]:
+    """Models often put JSON inside a string. Only values that failed as strings are opened."""
+    meant = dict(arguments)
+    for name in {str(detail["loc"][0]) for detail in error.errors() if detail["loc"]}:
+        if isinstance(meant.get(name), str):
+            with suppress(ValueError, RecursionError):
+                meant[name] = msgspec.json.decode(meant[name])
+    return meant
+
+
+def _explain(error: ValidationError) -> str:
+    details = error.errors(include_url=False)
+    lines = [f"{'.'.join(map(str, d['loc']))}: {shorten(d['msg'], 500)}" for d in details[:_MAX_ERRORS]]
+    if len(details) > _MAX_ERRORS:
+        lines.append(f"and {len(details) - _MAX_ERRORS} more")
+    return "; ".join(lines)
+
+
+def _blame(parameters: list[Parameter], message: str) -> str:
+    for parameter in parameters:
+        try:
+            TypeAdapter(parameter.annotation).json_schema()
+        except (PydanticUserError, PydanticUndefinedAnnotation) as error:
+            kind = inspect.formatannotation(parameter.annotation)
+            why = error.message.splitlines()[0].split(". Set ")[0]
+            return f"parameter {parameter.name!r} has the type {kind}, which a model cannot supply ({why})"
+    return message
+
+
+def resolve(parameter: Parameter, function: Callable[..., Any], names: Mapping[str, Any]) -> Parameter:
+    """Evaluate one annotation, so that those of `runner` and the result need never exist."""
+    if parameter.annotation is parameter.empty:
+        return parameter.replace(annotation=Any)
+    holder = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
+    module = getattr(inspect.unwrap(function), "__globals__", {})
+    try:
+        hints = get_type_hints(holder, module, dict(names), include_extras=True)
+    except Exception as error:
+        raise TypeError(
+            f"the type of parameter {parameter.name!r} cannot be found ({error}). "
+            "Define or import it at the top of the module, outside `if TYPE_CHECKING`"
+        ) from error
+    return parameter.replace(annotation=hints[parameter.name])
