@@ -20,7 +20,7 @@ def client(loop: asyncio.AbstractEventLoop) -> "ClientSession":
         return held[0]
     import aiohttp
 
-    _abandon(closed_only=True)
+    _drop_closed_loops()
     session = aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -50,10 +50,19 @@ async def _close_at_shutdown(
         await session.close()
 
 
-@atexit.register
-def _abandon(closed_only: bool = False) -> None:
-    """Close the clients of loops that will not run again, as far as that goes without a loop."""
+def _drop_closed_loops() -> None:
+    """Close the clients of loops that were closed with no shutdown. That awaits nothing, so needs no loop."""
     for loop in list(_clients):
-        if (loop.is_closed() or not closed_only) and (held := _clients.pop(loop, None)):
+        if loop.is_closed() and (held := _clients.pop(loop, None)):
             with suppress(StopIteration, RuntimeError):
                 held[1].aclose().send(None)
+
+
+@atexit.register
+def _close_at_exit() -> None:
+    _drop_closed_loops()
+    for loop in list(_clients):
+        # Running a loop again must start neither the program's own tasks nor a GUI.
+        plain = type(loop).__module__.startswith(("asyncio", "uvloop"))
+        if plain and not loop.is_running() and not asyncio.all_tasks(loop):
+            loop.run_until_complete(close_clients())

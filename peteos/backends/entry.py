@@ -114,6 +114,6 @@ def _explain(message: str) -> FieldError:
     from difflib import get_close_matches
 
     fields = (Backend if place else _Document).__struct_fields__
-    close = get_close_matches(unknown[1].lower(), fields, 1, 0.5)
+    close = get_close_matches(unknown[1].lower(), fields, 1)
     hint = f"Did you mean `{close[0]}`?" if close else f"The fields are: {', '.join(fields)}."
     return FieldError((*place, unknown[1]), f"There is no such field. {hint}")
