@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,7 @@ _FOLDERS = {
     "WIN_PD_OVERRIDE_LOCAL_APPDATA": "AppData/Local",
 }
 _USER_ENVIRONMENT = dict(os.environ)
+_MACHINE_CONFIG = Path("/etc/peteos")
 
 
 @pytest.fixture(scope="session")
@@ -58,3 +60,16 @@ def home(tmp_path_factory, monkeypatch):
         for form in (settings.Format.IniFormat, settings.Format.NativeFormat):
             settings.setPath(form, settings.Scope.UserScope, str(folder / ".config"))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _fresh_library(home, monkeypatch):
+    """No backend or role comes from another test, or from the machine's own config folder."""
+    from peteos.backends import config_file, reset_config
+    from peteos.persona.rolemanager import RoleManager
+
+    if _MACHINE_CONFIG.exists():
+        folders = config_file._folders
+        monkeypatch.setattr(config_file, "_folders", lambda: (f for f in folders() if f != _MACHINE_CONFIG))
+    reset_config()
+    RoleManager.clear()
