@@ -1,0 +1,37 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import peteos
+from tests.support.wire import WireServer
+
+SCRIPT = """
+import asyncio, sys, peteos
+assert not {"PySide6", "litellm", "aiohttp", "pydantic", "json5", "sqlite3"} & set(sys.modules)
+peteos.configure(backends=[{"name": "local", "url": sys.argv[1]}])
+print(asyncio.run(peteos.AgenticObject().invoke_agent("Hi")))
+"""
+
+
+def test_the_public_names():
+    assert set(peteos.__all__) == {
+        *("AgenticObject", "agentic_object", "tool", "Error", "Runner", "Role", "RoleManager", "Message"),
+        *(
+            "ContentPart",
+            "observe",
+            "approve_with",
+            "ask_in_terminal",
+            "configure",
+            "BackendError",
+            "DeadlockError",
+        ),
+    }
+    assert all(hasattr(peteos, name) for name in peteos.__all__)
+
+
+def test_a_plain_script_imports_little_writes_nothing_and_exits_quietly(home):
+    with WireServer(["Hello"]) as server:
+        command = [sys.executable, "-W", "error", "-c", SCRIPT, server.url]
+        done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("Hello\n", "")
+    assert [*Path.cwd().iterdir(), *home.iterdir()] == []
