@@ -2,9 +2,10 @@
 
 from PySide6.QtCore import QEvent, QSignalBlocker, Qt
 from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QResizeEvent, QTextOption
-from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSpinBox, QToolButton, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSpinBox, QWidget
 
 from workbench import theme
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.highlight import Highlighter
 
 PART_CHARS = 20_000
@@ -32,7 +33,7 @@ class CodeView(QPlainTextEdit):
         self._shown = ""
         self._language = "text"
         self._highlighter = Highlighter(self)
-        self.part_box = QSpinBox(prefix="Part ", minimum=1, keyboardTracking=False)
+        self.part_box = QSpinBox(prefix="Part ", minimum=1)
         self._pager = self._build_pager()
         self.setFont(theme.mono_font())
         self.setTabStopDistance(4 * self.fontMetrics().horizontalAdvance(" "))
@@ -94,10 +95,11 @@ class CodeView(QPlainTextEdit):
         row = QHBoxLayout(pager)
         row.setContentsMargins(4, 2, 4, 2)
         row.setSpacing(2)
-        previous, following, copy = (QToolButton(text=text) for text in ("Previous", "Next", "Copy all"))
+        previous, following, copy = (flat_button(text) for text in ("Previous", "Next", "Copy all"))
         previous.clicked.connect(self.part_box.stepDown)
         following.clicked.connect(self.part_box.stepUp)
         copy.clicked.connect(self.copy_all)
+        self.part_box.setKeyboardTracking(False)
         self.part_box.setAccessibleName("Part of the text")
         self.part_box.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.part_box.valueChanged.connect(self._on_part_chosen)

@@ -5,10 +5,12 @@ from datetime import date, datetime
 
 import msgspec
 
+from peteos.trace import Span
+
 _TIP_CHARS = 1000
-_TOO_DEEP = b"[" * 64
-_OPENERS = bytes.maketrans(b"{", b"[")
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_MAX_DEPTH = 64
+_SQUARE = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 def duration(ns: float) -> str:
@@ -29,11 +31,23 @@ def duration(ns: float) -> str:
     return f"{minutes // 60} h {minutes % 60} min"
 
 
+def took(span: Span) -> str:
+    """A span's duration, or nothing while it is open."""
+    return "" if span.end_ns is None else duration(span.end_ns - span.start_ns)
+
+
 def tokens(n: int) -> str:
     """The number alone, such as `950`, `12.4k` or `1.3M`."""
     if n < 10_000:
         return f"{n:,}"
     return f"{n / 1e3:.1f}k" if n < 999_950 else f"{n / 1e6:.1f}M"
+
+
+def usage(span: Span) -> str:
+    """Such as `1,200 → 85 tokens`, or nothing if the backend did not count."""
+    if not span.input_tokens and not span.output_tokens:
+        return ""
+    return f"{tokens(span.input_tokens)} → {tokens(span.output_tokens)} tokens"
 
 
 def clock(wall_ns: int) -> str:
@@ -66,9 +80,16 @@ def pretty(text: str) -> tuple[str, str]:
     """The text for a `CodeView` and its language: indented if it is JSON, and otherwise as it is."""
     try:
         data = text.encode()
-        # Indenting multiplies the size by the depth.
-        if _TOO_DEEP in data.translate(_OPENERS, _NOT_BRACKETS):
-            return text, "text"
-        return msgspec.json.format(data, indent=2).decode(), "json"
+        msgspec.json.decode(data, type=msgspec.Raw)
     except (ValueError, msgspec.DecodeError, RecursionError):
         return text, "text"
+    # Indenting multiplies the size by the depth.
+    return text if _too_deep(data) else msgspec.json.format(data, indent=2).decode(), "json"
+
+
+def _too_deep(json: bytes) -> bool:
+    marks = json.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_SQUARE, _NOT_STRUCTURE)
+    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    for _ in range(_MAX_DEPTH):
+        brackets = brackets.replace(b"[]", b"")
+    return bool(brackets)

@@ -1,0 +1,139 @@
+"""What a row of the conversation says, and how it is laid out and painted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPen, QTextLayout, QTextOption
+
+from workbench import theme
+from workbench.state import Selection
+from workbench.widgets.line import Face, Text, font_for, paint_line
+
+_MARGIN = 12
+_INDENT = 24
+_ICON = 16
+_GUTTER = 24
+_LINE_CHARS = 200
+_NO_PEN = Qt.PenStyle.NoPen
+
+
+class Block(NamedTuple):
+    """A paragraph under a card's heading."""
+
+    text: str
+    tint: str = "text"
+    face: Face = "plain"
+    lines: int = 4
+    """It is cut after this many."""
+    icon: str = ""
+    tail: bool = False
+    """Whether to cut its start instead, as for text that is still being written."""
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    icon: str = ""
+    tint: str = "muted"
+    left: tuple[Text, ...] = ()
+    right: tuple[Text, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    boxed: bool = False
+    selection: Selection | None = None
+    whole: Callable[[], str] | None = None
+    """Loads the uncut text, for copying."""
+
+    @property
+    def text(self) -> str:
+        heading = " · ".join(piece.text for piece in (*self.left, *self.right) if piece.text)
+        return "\n".join(filter(None, [heading, *(block.text for block in self.blocks)]))
+
+
+class _Paragraph:
+    def __init__(self, block: Block, base: QFont, width: int) -> None:
+        self.block = block
+        limit = block.lines * _LINE_CHARS
+        text = block.text.strip("\n")
+        part = text[-limit:] if block.tail else text[:limit]
+        option = QTextOption()
+        option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        font = font_for(block.face, base)
+        metrics = QFontMetrics(font)
+        option.setTabStopDistance(4 * metrics.horizontalAdvance(" "))
+        self.layout = QTextLayout("\u2028".join(part.splitlines()), font)
+        self.layout.setTextOption(option)
+        self.layout.setCacheEnabled(True)
+        self.pitch = metrics.height() + (0 if block.face.startswith("mono") else 3)
+        self.layout.beginLayout()
+        while (block.tail or self.layout.lineCount() <= block.lines) and (
+            line := self.layout.createLine()
+        ).isValid():
+            line.setLineWidth(width)
+        self.layout.endLayout()
+        count = self.layout.lineCount()
+        self.shown = range(count)[-block.lines :] if block.tail else range(count)[: block.lines]
+        self.cut = not block.tail and (count > block.lines or len(part) < len(text))
+        self.height = (len(self.shown) + self.cut) * self.pitch
+
+    def paint(self, painter: QPainter, area: QRect, base: QFont) -> None:
+        painter.setPen(theme.color(self.block.tint))
+        for place, number in enumerate(self.shown):
+            self.layout.lineAt(number).draw(painter, QPointF(area.left(), area.top() + place * self.pitch))
+        if self.cut:
+            last = QRect(area.left(), area.top() + self.height - self.pitch, area.width(), self.pitch)
+            paint_line(painter, last, base, [Text("… more in the Inspector", "muted", "small")])
+
+
+class CardLayout:
+    """A card at one width."""
+
+    def __init__(self, card: Card, depth: int, font: QFont, width: int) -> None:
+        self.card, self.width, self._font = card, width, font
+        # However deep a run is nested, its text keeps over half of the width.
+        self._depth = min(depth, width * 2 // 5 // _INDENT)
+        self._outside, self._inside = (5, 7) if card.boxed else (0, 4)
+        self._left = _MARGIN + self._depth * _INDENT + 8
+        self._text_width = max(40, width - self._left - _GUTTER - _MARGIN - 8)
+        self._heading = QFontMetrics(font).height() + 4 if card.left else 0
+        self._paragraphs = [
+            _Paragraph(block, font, self._text_width - (_ICON + 4 if block.icon else 0))
+            for block in card.blocks
+            if block.text.strip()
+        ]
+        body = sum(paragraph.height + 2 for paragraph in self._paragraphs)
+        self.height = 2 * (self._outside + self._inside) + self._heading + body
+
+    def paint(self, painter: QPainter, row: QRect, *, selected: bool, focused: bool) -> None:
+        card, text_left = self.card, self._left + _GUTTER
+        for level in range(self._depth):
+            x = _MARGIN + 8 + level * _INDENT + _ICON // 2 - 1
+            painter.fillRect(x, row.top(), 2, row.height(), theme.color("border"))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._paint_box(painter, row, selected, focused)
+        y = row.top() + self._outside + self._inside
+        if card.icon:
+            place = QRect(self._left, y + (self._heading - _ICON) // 2, _ICON, _ICON)
+            theme.icon(card.icon, card.tint).paint(painter, place)
+        heading = QRect(text_left, y, self._text_width, self._heading)
+        paint_line(painter, heading, self._font, card.left, card.right)
+        y += self._heading
+        for paragraph in self._paragraphs:
+            area = QRect(text_left, y + 2, self._text_width, paragraph.height)
+            if icon := paragraph.block.icon:
+                place = QRect(text_left, y + 1 + (paragraph.pitch - 14) // 2, 14, 14)
+                theme.icon(icon, paragraph.block.tint).paint(painter, place)
+                area.setLeft(text_left + _ICON + 4)
+            paragraph.paint(painter, area, self._font)
+            y += paragraph.height + 2
+
+    def _paint_box(self, painter: QPainter, row: QRect, selected: bool, focused: bool) -> None:
+        if not (selected or self.card.boxed):
+            return
+        fill = theme.color("selection" if selected and not self.card.boxed else self.card.tint)
+        fill.setAlphaF(0.09 if self.card.boxed else 0.6)
+        painter.setBrush(fill)
+        outlined = selected and (focused or self.card.boxed)
+        painter.setPen(QPen(theme.color("accent" if focused else "muted")) if outlined else QPen(_NO_PEN))
+        box = QRectF(row.adjusted(self._left - 8, self._outside, -_MARGIN, -self._outside))
+        painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)

@@ -1,0 +1,276 @@
+"""The card of each kind of row. A new kind needs a function, in any file, and a line in `CARDS`."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from peteos import events as ev
+from peteos.conversation import Message
+from peteos.trace import PREVIEW_LENGTH, Span
+from workbench.panels.conversation.card import Block, Card
+from workbench.state import Workspace
+from workbench.state.history import Stream, history_of
+from workbench.state.objects import Status, objects_of
+from workbench.state.subject import Subject, look_of, selection_of
+from workbench.state.transcript import Entry
+from workbench.widgets.format import clock, counted, pretty, took, usage
+from workbench.widgets.line import Text
+
+_PROSE_LINES = 80
+_KEPT_CHARS = 20_000
+_ENDING_TOOLS = ("produce_output", "produce_error")
+_OUTCOMES = {"ok": "Result", "error": "The agent returned an Error"}
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+def _subject(workspace: Workspace, span: Span) -> Subject:
+    return Subject(workspace, selection_of(workspace, span))
+
+
+def _message_text(workspace: Workspace, span: Span) -> str:
+    message = workspace.trace.message(span.message) if len(span.preview) > PREVIEW_LENGTH else None
+    return message.text if message else span.preview
+
+
+def _prose(text: str, tint: str = "text", lines: int = _PROSE_LINES) -> Block:
+    return Block(text[:_KEPT_CHARS], tint, lines=lines)
+
+
+def _note(text: str, tint: str = "muted") -> Text:
+    return Text(text, tint, "small")
+
+
+def _status(workspace: Workspace, span: Span) -> tuple[Text, Text]:
+    look = look_of(workspace, span)
+    return _note("" if span.status == "ok" else look.label, look.tint), _note(took(span))
+
+
+def _images(message: Message | None) -> Block:
+    count = sum(part.type == "image" for part in message.content_parts) if message else 0
+    return Block(counted(count, "image") if count else "", "muted", icon="image")
+
+
+def _keywords(arguments: str) -> str:
+    """Such as `order="A7", amount=4`. Anything but a whole JSON object is left as it is."""
+    try:
+        return ", ".join(f"{name}={bytes(raw).decode()}" for name, raw in _FIELDS.decode(arguments).items())
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return arguments
+
+
+def _prompt(workspace: Workspace, entry: Entry) -> Card:
+    run = entry.span
+    subject = _subject(workspace, entry.related or run)
+    message = subject.message
+
+    def whole() -> str:
+        fresh = _subject(workspace, entry.related or run)
+        if started := fresh.event(ev.RunStarted):
+            return started.prompt
+        return fresh.message.text if fresh.message else run.preview
+
+    thread = history_of(workspace).thread_of(run.id)
+    return Card(
+        "user",
+        "accent",
+        (Text("Prompt", face="bold"), _note("" if thread is None else f"thread: {thread}")),
+        (_note(clock(run.start_ns)),),
+        (_prose(message.text if message else run.preview, lines=20), _images(message)),
+        boxed=True,
+        selection=subject.selection,
+        whole=whole,
+    )
+
+
+def _reply(workspace: Workspace, entry: Entry) -> Card:
+    span = entry.span
+    stream = history_of(workspace).streams.get(span.id) or Stream()
+    writing = look_of(workspace, span).label == "running"
+
+    def whole() -> str:
+        return _message_text(workspace, span) if span.message else stream.text or span.result
+
+    blocks = []
+    if retry := stream.retry:
+        blocks.append(Block(f"Retry {retry.attempt}: {retry.reason}", "warning", lines=2, icon="refresh"))
+    blocks.append(Block(stream.reasoning, "muted", "italic", lines=4, tail=writing))
+    if writing:
+        blocks.append(Block(stream.text, lines=_PROSE_LINES, tail=True))
+    elif span.status == "ok":
+        blocks.append(_prose(whole()))
+    elif span.status == "truncated":
+        blocks.append(_prose(whole(), "muted", lines=6))
+    else:
+        blocks += [_prose(stream.text, "muted"), Block(span.result, look_of(workspace, span).tint)]
+    right: tuple[Text, ...] = (_note(usage(span)), *_status(workspace, span))
+    if writing:
+        doing = "writing…" if stream.text else "thinking…" if stream.reasoning else "waiting for the model…"
+        right = (_note(doing, "model"),)
+    name = Text(objects_of(workspace).name(span.object), "model", "bold")
+    return Card(
+        "model",
+        "model",
+        (name, _note(span.name)),
+        right,
+        tuple(blocks),
+        selection=selection_of(workspace, span),
+        whole=whole,
+    )
+
+
+def _approval(workspace: Workspace, entry: Entry) -> Block:
+    approval = entry.related
+    if approval is None or approval.status == "cancelled":
+        return Block("")
+    if approval.end_ns is None:
+        return Block("Waiting for your approval", "approval", "bold", icon="approval")
+    if approval.status == "denied":
+        reason = f": {approval.result}" if approval.result else ""
+        return Block(f"Denied{reason}", "approval", icon="approval")
+    returned = _subject(workspace, entry.span).event(ev.ToolReturned)
+    if returned and returned.edited_arguments:
+        edited = _keywords(returned.edited_arguments[:PREVIEW_LENGTH])
+        return Block(f"Allowed with changed arguments: {edited}", "approval", icon="edit")
+    return Block(f"Allowed after {took(approval)}", "muted", icon="approval")
+
+
+def _returned(workspace: Workspace, call: Span) -> Block:
+    tint = "text" if call.status == "ok" else look_of(workspace, call).tint
+    text = call.result if call.result.strip() or call.end_ns is None else "(empty)"
+    return Block(text, tint, "mono", icon="result")
+
+
+def _call_text(workspace: Workspace, call: Span) -> str:
+    subject = _subject(workspace, call)
+    called, returned = subject.event(ev.ToolCalled), subject.event(ev.ToolReturned)
+    lines = [f"{called.name}({called.arguments})"] if called else []
+    if returned:
+        lines += [returned.edited_arguments and f"Ran with {returned.edited_arguments}"]
+        lines += [returned.traceback or returned.result]
+    return "\n".join(filter(None, lines))
+
+
+def _call(workspace: Workspace, entry: Entry) -> Card:
+    span = entry.span
+    blocks = []
+    # The answer of a call that ends the run is in the outcome, just below.
+    if not (span.name in _ENDING_TOOLS and span.status == "ok"):
+        blocks = [Block(_keywords(span.preview), "muted", "mono", lines=3), _approval(workspace, entry)]
+        if not entry.unfolded and not (entry.related and span.status == "denied"):
+            blocks.append(_returned(workspace, span))
+    asking = entry.related is not None and entry.related.end_ns is None
+    return Card(
+        "tool",
+        "approval" if asking else "tool",
+        (Text(span.name, "tool", "mono bold"),),
+        () if asking else _status(workspace, span),
+        tuple(blocks),
+        boxed=asking,
+        selection=selection_of(workspace, span),
+        whole=lambda: _call_text(workspace, span),
+    )
+
+
+def _result(workspace: Workspace, entry: Entry) -> Card:
+    return Card(
+        blocks=(_returned(workspace, entry.span),),
+        selection=selection_of(workspace, entry.span),
+        whole=lambda: _call_text(workspace, entry.span),
+    )
+
+
+def _sub_run(workspace: Workspace, entry: Entry) -> Card:
+    run, objects = entry.span, objects_of(workspace)
+    node = objects.nodes.get(run.object)
+    right: tuple[Text, ...] = (_note(counted(run.requests, "step")), *_status(workspace, run))
+    if run.end_ns is None and node and (doing := node.runs.get(run.id)):
+        right = (_note(f"{doing}…", "approval" if doing == Status.APPROVAL else "accent"),)
+    prompt = Text("" if entry.unfolded else run.preview, "muted")
+    return Card(
+        "chevron-down" if entry.unfolded else "chevron-right",
+        "text",
+        (Text(objects.name(run.object), face="bold"), prompt),
+        right,
+        selection=selection_of(workspace, run),
+    )
+
+
+def _outcome(workspace: Workspace, entry: Entry) -> Card:
+    run, look = entry.span, look_of(workspace, entry.span)
+
+    def whole() -> str:
+        cut = len(run.result) > PREVIEW_LENGTH
+        finished = _subject(workspace, run).event(ev.RunFinished) if cut else None
+        return finished.result if finished else run.result
+
+    blocks: tuple[Block, ...] = ()
+    if not entry.related and run.status != "cancelled":
+        text, language = pretty(whole()[:_KEPT_CHARS])
+        blocks = (Block(text, face="mono" if language == "json" else "plain", lines=30),)
+    title = Text(_OUTCOMES.get(run.status, look.label.capitalize()), look.tint, "bold")
+    return Card(
+        look.icon,
+        look.tint,
+        (title, _note("the reply above" if entry.related else "")),
+        (_note(usage(run)), _note(took(run))),
+        blocks,
+        boxed=True,
+        selection=selection_of(workspace, run),
+        whole=whole,
+    )
+
+
+def _aside(workspace: Workspace, span: Span, icon: str, tint: str, title: str, note: str) -> Card:
+    return Card(
+        icon,
+        tint,
+        (Text(title, tint, "bold"),),
+        (_note(note),),
+        (_prose(_message_text(workspace, span), lines=6),),
+        selection=selection_of(workspace, span),
+        whole=(lambda: _message_text(workspace, span)) if span.message else None,
+    )
+
+
+def _queued(workspace: Workspace, entry: Entry) -> Card:
+    note = {"": "waiting for the next step", "ok": f"delivered after {took(entry.span)}"}
+    return _aside(
+        workspace, entry.span, "queue", "queue", "Queued message", note.get(entry.span.status, "never read")
+    )
+
+
+def _reminder(workspace: Workspace, entry: Entry) -> Card:
+    return _aside(workspace, entry.span, "info", "warning", entry.span.name.capitalize(), "sent to the model")
+
+
+def _lock(workspace: Workspace, entry: Entry) -> Card:
+    span = entry.span
+    title = f"{'Waiting' if span.end_ns is None else 'Waited'} for the lock, held by {span.name}"
+    return _aside(workspace, span, "lock", "lock", title, took(span))
+
+
+def _link(icon: str, text: str) -> Card:
+    return Card(icon, "accent", (Text(text, "accent"),))
+
+
+def _caller(workspace: Workspace, entry: Entry) -> Card:
+    name = objects_of(workspace).name(entry.span.object)
+    return _link("chevron-left", f"Called by {name}: show the whole run")
+
+
+CARDS: dict[str, Callable[[Workspace, Entry], Card]] = {
+    "prompt": _prompt,
+    "model": _reply,
+    "tool": _call,
+    "result": _result,
+    "run": _sub_run,
+    "outcome": _outcome,
+    "queue": _queued,
+    "message": _reminder,
+    "lock": _lock,
+    "caller": _caller,
+    "turns": lambda _, entry: _link("chevron-up", f"{counted(entry.number, 'earlier turn')} in this thread"),
+    "earlier": lambda _, entry: _link("chevron-up", "Earlier steps"),
+    "later": lambda _, entry: _link("chevron-down", "Later steps"),
+    "children": lambda _, entry: _link("chevron-down", "More sub-agent runs"),
+}

@@ -1,0 +1,248 @@
+"""Where a prompt is written and sent. It is cleared only once its run has started."""
+
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QTextCursor
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QHBoxLayout,
+    QPlainTextEdit,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from peteos.debug import Problem
+from peteos.events import Event, RunStarted
+from peteos.trace import Span
+from workbench import theme
+from workbench.state import Workspace
+from workbench.state.history import history_of
+from workbench.state.objects import objects_of
+from workbench.state.subject import class_of
+from workbench.widgets.banner import Banner
+from workbench.widgets.buttons import PrimaryButton, flat_button
+from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.line import Line, Text
+from workbench.widgets.listen import listen
+
+_NEW_THREAD = 1
+
+
+class _Draft(NamedTuple):
+    object: str
+    prompt: str
+    image: str | None
+
+
+class PromptEdit(QPlainTextEdit):
+    submitted = Signal()
+
+    def __init__(self) -> None:
+        super().__init__(tabChangesFocus=True)
+        self.last_sent = ""
+        self.setAccessibleName("Prompt")
+        self.setPlaceholderText("Write a prompt. Enter sends; Shift+Enter starts a new line.")
+        self.document().documentLayout().documentSizeChanged.connect(self._fit)
+        self._fit()
+
+    def text(self) -> str:
+        # toPlainText would turn no-break spaces into plain ones.
+        return self.document().toRawText().replace("\u2029", "\n")
+
+    def _fit(self) -> None:
+        lines = min(max(int(self.document().size().height()), 2), 8)
+        self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 14)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+                self.insertPlainText("\n")
+            else:
+                self.submitted.emit()
+        elif event.key() == Qt.Key.Key_Up and self.document().isEmpty():
+            self.setPlainText(self.last_sent)
+            self.moveCursor(QTextCursor.MoveOperation.End)
+        else:
+            super().keyPressEvent(event)
+
+
+class _Choice(QComboBox):
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setToolTip(tip)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.setMaximumWidth(180)
+        self._options: list[tuple[str, object]] = []
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(60, super().minimumSizeHint().height())
+
+    def offer(self, options: list[tuple[str, object]]) -> None:
+        """Set the labels and their values. The choice stays if it is still among them."""
+        if options != self._options:
+            chosen, self._options = self.currentData(), options
+            self.clear()
+            for label, value in options:
+                self.addItem(one_line(label, 60), value)
+            self.choose(chosen)
+
+    def choose(self, value: object) -> None:
+        self.setCurrentIndex(next((n for n, (_, each) in enumerate(self._options) if each == value), 0))
+
+
+class Composer(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.image: str | None = None
+        self._workspace = workspace
+        self._objects, self._history = objects_of(workspace), history_of(workspace)
+        self._object = self._class = self._root = self._run = ""
+        self._sending: _Draft | None = None
+        self.problem = Banner("Why the prompt was not sent")
+        self.addressee = Line()
+        self.prompt = PromptEdit()
+        self.schema = _Choice("Output schema", "The type that the answer must have")
+        self.threads = _Choice("Thread", "A thread keeps its history from one prompt to the next")
+        self.image_button = flat_button("Image", "image")
+        self.stop_button = QPushButton(theme.icon("stop", "error"), "Stop")
+        self.send_button = PrimaryButton("send", "Send")
+        self._lay_out()
+        self.prompt.submitted.connect(self.send)
+        self.prompt.textChanged.connect(self._enable)
+        self.image_button.clicked.connect(self._pick_image)
+        self.stop_button.clicked.connect(self.stop)
+        self.send_button.clicked.connect(self.send)
+        listen(self, workspace.imports_changed, self._refresh)
+        listen(self, workspace.runs_changed, self._refresh)
+        listen(self, workspace.events, self._on_events)
+        self.attach(None)
+        self._refresh()
+
+    def _lay_out(self) -> None:
+        options = QHBoxLayout()
+        for widget in (self.schema, self.threads, self.image_button):
+            options.addWidget(widget)
+        options.addStretch()
+        options.addWidget(self.stop_button)
+        options.addWidget(self.send_button)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(12, 6, 12, 8)
+        layout.setSpacing(5)
+        for part in (self.problem, self.addressee, self.prompt):
+            layout.addWidget(part)
+        layout.addLayout(options)
+
+    def address(self, run: Span | None) -> None:
+        """Speak to the object of the run on show, or else to what is selected."""
+        selection = self._workspace.selection
+        before = self._object, self._run
+        self._object, self._class = run.object if run else selection.object, selection.class_id
+        self._run, self._root = (run.id, run.root) if run else ("", "")
+        self._refresh()
+        if (self._object, self._run) != before and not self._sending:
+            thread = self._history.thread_of(self._run)
+            if thread is not None or self.threads.currentData() != _NEW_THREAD:
+                self.threads.choose(thread)
+
+    def attach(self, image: str | None) -> None:
+        self.image = image
+        self.image_button.setIcon(theme.icon("close" if image else "image"))
+        self.image_button.setText(one_line(Path(image).name, 16).replace("&", "&&") if image else "Image")
+        self.image_button.setToolTip(
+            plain_tip(f"Remove {image}" if image else "Send an image with the prompt")
+        )
+
+    def send(self) -> None:
+        if not self.send_button.isEnabled():
+            return
+        workspace, prompt, image = self._workspace, self.prompt.text(), self.image
+        schema, thread = self.schema.currentData(), self.threads.currentData()
+        if thread == _NEW_THREAD:
+            known = self._history.threads.get(self._object, {})
+            thread = next(name for n in count(1) if (name := f"thread-{n}") not in known)
+
+        def start(object: str) -> None:
+            self._sending = draft._replace(object=object)
+            workspace.start_run(object, prompt, schema, thread, image, self._fail)
+
+        self._sending = draft = _Draft(self._object, prompt, image)
+        self.problem.hide()
+        self._enable()
+        if self._object:
+            start(self._object)
+        else:
+            workspace.create_instance(self._class, on_done=start, on_failed=self._fail)
+
+    def _on_events(self, events: list[Event]) -> None:
+        if not (draft := self._sending):
+            return
+        for event in events:
+            if isinstance(event, RunStarted) and (event.object, event.prompt) == (draft.object, draft.prompt):
+                self._sending = None
+                self.prompt.last_sent = draft.prompt
+                if self.prompt.text() == draft.prompt:
+                    self.prompt.clear()
+                if self.image == draft.image:
+                    self.attach(None)
+                self._refresh()
+                self.threads.choose(event.thread)
+                return
+
+    def stop(self) -> None:
+        for run in self._stoppable():
+            self._workspace.stop(run)
+
+    def _stoppable(self) -> list[str]:
+        active = self._workspace.active_runs
+        if self._root in active:
+            return [self._root]
+        return [run for run, object in active.items() if object == self._object]
+
+    def _fail(self, problem: Problem) -> None:
+        self._sending = None
+        self.problem.show_text(f"Not sent. {problem.message}\n{problem.traceback}".strip())
+        self._enable()
+
+    def _pick_image(self) -> None:
+        if self.image:
+            self.attach(None)
+            return
+        dialog = QFileDialog(self, "Attach an image", "", "Images (*.png *.jpg *.jpeg *.gif *.webp);;All (*)")
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.fileSelected.connect(self.attach)
+        dialog.open()
+
+    def _refresh(self) -> None:
+        workspace = self._workspace
+        schemas = {info.id: info.name for each in workspace.imports.values() for info in each.schemas}
+        self.schema.offer([("No schema", ""), *((name, id) for id, name in schemas.items())])
+        known = self._history.threads.get(self._object, {})
+        self.threads.offer(
+            [("No thread", None), ("New thread", _NEW_THREAD), *((name, name) for name in known)]
+        )
+        note = ""
+        if self._object:
+            name = self._objects.name(self._object)
+            if self._object not in workspace.live_objects:
+                note = "is only a record here, and takes no prompts"
+            elif self._object in workspace.active_runs.values():
+                note = "is busy: a new prompt waits its turn"
+        elif info := class_of(workspace, self._class):
+            name = f"a new {info.name}"
+        else:
+            name, note = "", "nobody yet: choose a class or an object"
+        self.addressee.set_text([Text("To", "muted"), Text(name, face="bold"), Text(note, "muted")])
+        self._enable()
+
+    def _enable(self) -> None:
+        workspace = self._workspace
+        reachable = self._object in workspace.live_objects if self._object else bool(self._class)
+        self.send_button.setEnabled(reachable and not self._sending and bool(self.prompt.text().strip()))
+        self.stop_button.setVisible(bool(self._stoppable()))

@@ -1,0 +1,76 @@
+"""The conversation's rows as a Qt model. A row's card is made when the row is first looked at."""
+
+from itertools import groupby
+from typing import Any
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+
+from peteos.trace import TraceError
+from workbench.panels.conversation.card import Block, Card
+from workbench.panels.conversation.cards import CARDS
+from workbench.state import Workspace
+from workbench.state.transcript import Entry
+
+Index = QModelIndex | QPersistentModelIndex
+Key = tuple[str, str]
+_ROOT = QModelIndex()
+
+
+def _stretches(rows: list[int]) -> list[tuple[int, int]]:
+    """The first and last of each stretch of consecutive numbers."""
+    groups = (list(group) for _, group in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]))
+    return [(group[0][1], group[-1][1]) for group in groups]
+
+
+class TranscriptModel(QAbstractListModel):
+    def __init__(self, workspace: Workspace, parent: QObject) -> None:
+        super().__init__(parent)
+        self.entries: list[Entry] = []
+        self.rows: dict[Key, int] = {}
+        self._workspace = workspace
+        self._cards: dict[Key, Card] = {}
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.entries)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        return (
+            self.card(index.row()).text if index.isValid() and role == Qt.ItemDataRole.DisplayRole else None
+        )
+
+    def card(self, row: int) -> Card:
+        entry = self.entries[row]
+        if entry.key not in self._cards:
+            try:
+                self._cards[entry.key] = CARDS[entry.kind](self._workspace, entry)
+            except TraceError as error:
+                self._cards[entry.key] = Card(blocks=(Block(str(error), "error", icon="error"),))
+        return self._cards[entry.key]
+
+    def set_entries(self, entries: list[Entry]) -> None:
+        """Announce only the rows that went, came or changed."""
+        rows = {entry.key: row for row, entry in enumerate(entries)}
+        kept: set[Key] = set()
+        gone, reached = [], -1
+        for row, entry in enumerate(self.entries):
+            if rows.get(entry.key, -1) > reached:
+                reached = rows[entry.key]
+                kept.add(entry.key)
+            else:
+                gone.append(row)
+        for first, last in reversed(_stretches(gone)):
+            self.beginRemoveRows(_ROOT, first, last)
+            del self.entries[first : last + 1]
+            self.endRemoveRows()
+        self._cards = {key: card for key, card in self._cards.items() if key in kept}
+        for first, last in _stretches([row for key, row in rows.items() if key not in kept]):
+            self.beginInsertRows(_ROOT, first, last)
+            self.entries[first:first] = entries[first : last + 1]
+            self.endInsertRows()
+        self.rows = rows
+        for row, entry in enumerate(entries):
+            # A running sub-agent's row tells what it is doing, which its span does not hold.
+            if entry != self.entries[row] or (entry.kind == "run" and entry.span.end_ns is None):
+                self.entries[row] = entry
+                if self._cards.pop(entry.key, None):
+                    self.dataChanged.emit(self.index(row), self.index(row))

@@ -1,0 +1,188 @@
+"""Keeps the conversation in step with the shared selection, the store and the live events."""
+
+from PySide6.QtWidgets import QHBoxLayout, QStackedLayout, QVBoxLayout, QWidget
+
+from peteos.events import Event, ModelRequested
+from peteos.trace import Span
+from workbench.panels.conversation.composer import Composer
+from workbench.panels.conversation.model import TranscriptModel
+from workbench.panels.conversation.view import TranscriptView
+from workbench.panels.conversation.welcome import Welcome
+from workbench.state import Selection, Workspace
+from workbench.state.history import history_of
+from workbench.state.objects import objects_of
+from workbench.state.subject import Subject, look_of, selection_of
+from workbench.state.transcript import Transcript
+from workbench.widgets.buttons import flat_button
+from workbench.widgets.format import counted
+from workbench.widgets.line import Line, Text
+from workbench.widgets.listen import listen
+
+
+def _rule() -> QWidget:
+    rule = QWidget(autoFillBackground=True)
+    rule.setFixedHeight(1)
+    rule.setBackgroundRole(rule.palette().ColorRole.Mid)
+    return rule
+
+
+class ConversationPanel(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setAccessibleName("Conversation")
+        self._workspace = workspace
+        self._objects, self._history = objects_of(workspace), history_of(workspace)
+        self._transcript = Transcript(workspace.trace, self._history)
+        self._awaited = False
+        """Whether the selection is of something that the store does not have yet."""
+        self._choosing = False
+        self._scripted = "", False
+        self.model = TranscriptModel(workspace, self)
+        self.view = TranscriptView(self.model)
+        self.heading = Line()
+        self.end_button = flat_button("Go to end", "chevron-down")
+        self.unfold_button = flat_button("Unfold all", tip="Show every sub-agent's steps", checkable=True)
+        self.welcome = Welcome(workspace)
+        self.composer = Composer(workspace)
+        self._pages = QStackedLayout()
+        self._lay_out()
+        self.setFocusProxy(self.composer.prompt)
+        self.view.chosen.connect(self._choose)
+        self.view.opened.connect(self._open)
+        self.view.jumped.connect(self._jump)
+        self.view.following_changed.connect(lambda: self.end_button.setVisible(not self.view.following))
+        self.end_button.clicked.connect(lambda: self._jump(True))
+        self.unfold_button.toggled.connect(self._unfold_all)
+        listen(self, workspace.selection_changed, self._on_selection)
+        listen(self, workspace.stored, self._on_stored)
+        listen(self, workspace.events, self._on_events)
+        listen(self, workspace.imports_changed, self.welcome.refresh)
+        self._on_selection(workspace.selection)
+
+    def _lay_out(self) -> None:
+        self.end_button.hide()
+        bar = QHBoxLayout()
+        bar.setContentsMargins(12, 3, 6, 3)
+        bar.setSpacing(6)
+        bar.addWidget(self.heading, 1)
+        bar.addWidget(self.end_button)
+        bar.addWidget(self.unfold_button)
+        bar.addStrut(self.end_button.sizeHint().height())
+        run = QWidget()
+        inner, outer = QVBoxLayout(run), QVBoxLayout(self)
+        inner.addLayout(bar)
+        inner.addWidget(_rule())
+        inner.addWidget(self.view)
+        self._pages.addWidget(self.welcome)
+        self._pages.addWidget(run)
+        outer.addLayout(self._pages, 1)
+        outer.addWidget(_rule())
+        outer.addWidget(self.composer)
+        for layout in (inner, outer):
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(0)
+
+    def _on_selection(self, selection: Selection) -> None:
+        if self._choosing:
+            self._awaited = False
+            return
+        span = Subject(self._workspace, selection).span
+        run = span and self._workspace.trace.run(span.run)
+        self._awaited = bool(selection.run or selection.span) and not run
+        if span and run:
+            self._transcript.refresh()
+            self._transcript.reveal(run, None if span.kind == "run" else span)
+            self._reveal(span, selection.message)
+        elif not (self._awaited and selection.object in self._workspace.live_objects):
+            self._transcript.show(None if self._awaited else self._latest(selection.object))
+            self.view.clearSelection()
+            self._jump(True)
+
+    def _latest(self, object: str) -> Span | None:
+        trace = self._workspace.trace
+        if not object or object in self._history.latest or object in self._workspace.live_objects:
+            return trace.run(self._history.latest.get(object, ""))
+        return next((run for run in trace.runs() if run.object == object), None)
+
+    def _reveal(self, span: Span, message: str) -> None:
+        top = self._transcript.top
+        if top and span.id == top.run.id and not message:
+            self.view.clearSelection()
+            self._jump(True)
+            return
+        self.view.follow(False)
+        self._update()
+        for row, entry in enumerate(self.model.entries):
+            spans = [each for each in (entry.span, entry.related) if each]
+            if any(each.message == message if message else each.id == span.id for each in spans):
+                self.view.show_row(row, centre=True)
+                break
+        self.view.follow_if_at_end()
+
+    def _on_stored(self) -> None:
+        selection, top = self._workspace.selection, self._transcript.top
+        latest = "" if selection.run or selection.span else self._history.latest.get(selection.object, "")
+        if self._awaited or (latest and not (top and top.run.id == latest)):
+            self._on_selection(selection)
+        self._transcript.refresh()
+        if self.view.following:
+            self._transcript.to_end()
+        self._update()
+
+    def _on_events(self, events: list[Event]) -> None:
+        runs = {event.run for event in events}
+        if any(entry.span.run in runs for entry in self.model.entries):
+            self.view.set_entries(self._transcript.entries())
+
+    def _update(self, keep: int | None = None) -> None:
+        top = self._transcript.top
+        self._pages.setCurrentIndex(bool(top))
+        self.view.set_entries(self._transcript.entries(), keep)
+        self.composer.address(top.run if top else None)
+        if not top:
+            self.welcome.refresh()
+            return
+        run, look = top.run, look_of(self._workspace, top.run)
+        self.heading.set_text(
+            [
+                Text(self._objects.name(run.object), face="bold"),
+                Text(look.label, look.tint),
+                Text("scripted model" if self._is_scripted(top.first("model")) else "", "warning", "bold"),
+                Text(f"{counted(run.requests, 'step')}, {counted(run.calls, 'call')}", "muted"),
+            ]
+        )
+        self.unfold_button.setVisible(any(entry.kind == "run" for entry in self.model.entries))
+
+    def _is_scripted(self, request: Span | None) -> bool:
+        if request and request.id != self._scripted[0]:
+            asked = Subject(self._workspace, Selection(span=request.id)).event(ModelRequested)
+            self._scripted = request.id, bool(asked and asked.backend == "scripted")
+        return bool(request) and self._scripted[1]
+
+    def _choose(self, row: int) -> None:
+        if selection := self.model.card(row).selection:
+            self._choosing = True
+            try:
+                self._workspace.select(selection)
+            finally:
+                self._choosing = False
+
+    def _open(self, row: int) -> None:
+        entry = self.model.entries[row]
+        if entry.kind == "caller":
+            self._workspace.select(selection_of(self._workspace, entry.span))
+            return
+        self._transcript.activate(entry)
+        self.view.follow(False)
+        # New rows appear on the far side of the neighbour that the user came from.
+        self._update(row + {"earlier": 1, "turns": 1, "later": -1, "children": -1}.get(entry.kind, 0))
+        self.view.follow_if_at_end()
+
+    def _jump(self, to_end: bool) -> None:
+        (self._transcript.to_end if to_end else self._transcript.to_start)()
+        self.view.follow(to_end)
+        self._update()
+
+    def _unfold_all(self, unfold: bool) -> None:
+        self._transcript.set_unfold_all(unfold)
+        self._update()

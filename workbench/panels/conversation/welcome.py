@@ -1,0 +1,65 @@
+"""What the conversation shows while it has no run: what to do next."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from workbench.state import Workspace
+from workbench.state.objects import objects_of
+from workbench.state.subject import Subject
+from workbench.widgets.buttons import PrimaryButton
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.format import one_line
+
+
+class Welcome(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(autoFillBackground=True)
+        self.setBackgroundRole(QPalette.ColorRole.Base)
+        self._workspace = workspace
+        self.title, self.hint = EmptyHint(""), EmptyHint("")
+        font = self.title.font()
+        font.setPointSizeF(font.pointSizeF() * 1.5)
+        font.setBold(True)
+        self.title.setFont(font)
+        self.title.setMargin(0)
+        self.title.setForegroundRole(QPalette.ColorRole.Text)
+        self.demo_button = PrimaryButton("run", "Run the demo", padding=9)
+        self.demo_button.clicked.connect(lambda: workspace.run_demo())
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(32, 8, 32, 8)
+        layout.setSpacing(0)
+        layout.addStretch()
+        layout.addWidget(self.title)
+        layout.addWidget(self.hint)
+        layout.addWidget(self.demo_button, alignment=Qt.AlignmentFlag.AlignHCenter)
+        layout.addStretch()
+
+    def refresh(self) -> None:
+        workspace, selection = self._workspace, self._workspace.selection
+        classes = [info for imported in workspace.imports.values() for info in imported.classes]
+        info = Subject(workspace, selection).class_info
+        if not info and not selection.object:
+            info = next((info for info in classes if info.example_prompt), None)
+        about = f"{one_line(info.summary, 240)}\n\n" if info and info.summary else ""
+        if info and info.example_prompt:
+            title = info.name
+            hint = (
+                f"“{one_line(info.example_prompt, 240)}”\n\n"
+                "The demo sends this prompt. Its model is scripted, so it needs no key; its tools really run."
+            )
+        elif selection.object:
+            title = objects_of(workspace).name(selection.object)
+            hint = f"{about}No runs yet. Write a prompt below."
+        elif info and info.required_arguments:
+            title = info.name
+            hint = f"{about}It needs {', '.join(info.required_arguments)}. Make an instance in Classes first."
+        elif info:
+            title, hint = info.name, f"{about}Write a prompt below. Sending it makes an instance."
+        elif classes:
+            title, hint = "Choose a class", "Pick one in Classes, then write it a prompt below."
+        else:
+            title, hint = "No agents yet", "Open a Python file that defines an AgenticObject."
+        self.title.setText(one_line(title, 40))
+        self.hint.setText(hint)
+        self.demo_button.setVisible(bool(info and info.example_prompt))

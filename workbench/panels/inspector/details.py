@@ -1,0 +1,166 @@
+"""The facts of any subject: status, timing, tokens, retries and approval."""
+
+from collections.abc import Callable, Iterator
+
+from PySide6.QtCore import QEvent
+from PySide6.QtGui import QTextCharFormat, QTextOption, QTextTableFormat
+from PySide6.QtWidgets import QTextEdit, QVBoxLayout
+
+from peteos import events as ev
+from workbench import theme
+from workbench.panels.inspector.page import PageWidget
+from workbench.state.history import history_of
+from workbench.state.objects import objects_of
+from workbench.state.subject import Subject, look_of
+from workbench.widgets.format import clip, clock, duration, took
+
+Facts = Iterator[tuple[str, str]]
+_LISTED = 50
+
+
+def _number(n: int) -> str:
+    return f"{n:,}" if n else ""
+
+
+def _class(subject: Subject) -> Facts:
+    if info := subject.class_info:
+        yield "Class", info.name
+        yield "About", info.summary
+        yield "From", info.target
+        yield "Tools", str(info.tool_count)
+        yield "Needs", ", ".join(info.required_arguments)
+        yield "Instances", str(sum(id == info.id for id in subject.workspace.live_objects.values()))
+
+
+def _object(subject: Subject) -> Facts:
+    id, objects = subject.selection.object, objects_of(subject.workspace)
+    if node := objects.nodes.get(id):
+        yield "Status", node.status
+        held = list(node.children.items())
+        lines = [f"{path}: {objects.name(child)}".removeprefix(": ") for child, path in held[:_LISTED]]
+        yield "Sub-agents", "\n".join(lines + [f"and {len(held) - _LISTED:,} more"] * (len(held) > _LISTED))
+    yield "Threads", ", ".join(history_of(subject.workspace).threads.get(id, ()))
+    yield from (fact for fact in _class(subject) if fact[0] not in ("Needs", "Instances"))
+    yield "Id", id
+
+
+def _timing(subject: Subject) -> Facts:
+    if span := subject.span:
+        yield "Status", look_of(subject.workspace, span).label
+        yield "Object", objects_of(subject.workspace).name(span.object)
+        yield "Started", clock(span.start_ns)
+        yield "Duration", took(span)
+        yield "Input tokens", _number(span.input_tokens)
+        yield "Output tokens", _number(span.output_tokens)
+
+
+def _run(subject: Subject) -> Facts:
+    yield from _timing(subject)
+    if span := subject.span:
+        yield "Steps", f"{span.requests:,}"
+        yield "Calls", f"{span.calls:,}"
+        if parent := subject.workspace.trace.run(span.parent_run):
+            yield "Called by", objects_of(subject.workspace).name(parent.object)
+    if started := subject.event(ev.RunStarted):
+        yield "Role", started.role.name
+        yield "Output schema", started.output_schema
+        yield "Thread", started.thread or ""
+        yield "Id", started.run
+
+
+def _request(subject: Subject) -> Facts:
+    yield from _timing(subject)
+    for event in subject.events:
+        if isinstance(event, ev.ModelRequested):
+            yield "Model", event.model
+            yield "Backend", event.backend
+            yield "Step", f"{event.step:,}"
+            yield "History", "shortened to fit the context" if event.trimmed else ""
+        elif isinstance(event, ev.Retried):
+            yield f"Retry {event.attempt}", f"after {event.delay:g} s: {event.reason}"
+        elif isinstance(event, ev.ModelReplied):
+            if event.usage:
+                yield "Read from cache", _number(event.usage.cache_read_tokens)
+                yield "Written to cache", _number(event.usage.cache_write_tokens)
+            yield "Reply", "edited" if event.edited else ""
+
+
+def _call(subject: Subject) -> Facts:
+    yield from _timing(subject)
+    asked, decided = subject.event(ev.ApprovalAsked), subject.event(ev.ApprovalDecided)
+    called, returned = subject.event(ev.ToolCalled), subject.event(ev.ToolReturned)
+    if decided:
+        wait = f" after {duration(decided.mono_ns - asked.mono_ns)}" if asked else ""
+        yield "Approval", ("allowed" if decided.allowed else "denied") + wait
+        yield "Reason", decided.reason
+    else:
+        yield "Approval", "not asked" if not asked else "never answered" if returned else "waiting"
+    if returned:
+        yield "Arguments", "edited" if returned.edited_arguments else ""
+        yield "Result", "edited" if returned.edited else ""
+    yield "Call id", called.call_id if called else ""
+
+
+def _message(subject: Subject) -> Facts:
+    if subject.span and subject.span.kind == "queue":
+        yield "Queued", clock(subject.span.start_ns)
+        yield "Waited", took(subject.span)
+    if message := subject.message:
+        yield "Role", message.role
+        yield "Parts", ", ".join(part.type for part in message.content_parts)
+        yield "Id", message.id
+
+
+def _lock(subject: Subject) -> Facts:
+    yield from _timing(subject)
+    yield "Held by", subject.span.name if subject.span else ""
+
+
+FACTS: dict[str, Callable[[Subject], Facts]] = {
+    "class": _class,
+    "object": _object,
+    "run": _run,
+    "model": _request,
+    "tool": _call,
+    "message": _message,
+    "queue": _message,
+    "lock": _lock,
+}
+
+
+class DetailsPage(PageWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.facts: list[tuple[str, str]] = []
+        self._text = QTextEdit(readOnly=True, undoRedoEnabled=False)
+        self._text.setAccessibleName("Details")
+        self._text.setFrameShape(QTextEdit.Shape.NoFrame)
+        self._text.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._text)
+
+    def load(self, subject: Subject, *, again: bool) -> None:
+        facts = [(label, clip(value, 2000)) for label, value in FACTS[subject.kind](subject) if value]
+        if facts != self.facts:
+            self.facts = facts
+            self._write(self._text.verticalScrollBar().value() if again else 0)
+
+    def _write(self, scroll: int) -> None:
+        self._text.clear()
+        if not self.facts:
+            return
+        grid, muted = QTextTableFormat(), QTextCharFormat()
+        grid.setBorder(0)
+        grid.setCellPadding(4)
+        muted.setForeground(theme.color("muted"))
+        table = self._text.textCursor().insertTable(len(self.facts), 2, grid)
+        for row, (label, value) in enumerate(self.facts):
+            table.cellAt(row, 0).firstCursorPosition().insertText(label.replace(" ", "\u00a0"), muted)
+            table.cellAt(row, 1).firstCursorPosition().insertText(value)
+        self._text.verticalScrollBar().setValue(scroll)
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange:
+            self._write(self._text.verticalScrollBar().value())

@@ -1,0 +1,107 @@
+"""What a page of the Inspector is, and the page that most use: a text with a few views of it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QVBoxLayout, QWidget
+
+from workbench.state.subject import Subject
+from workbench.widgets.buttons import flat_button
+from workbench.widgets.code_view import CodeView
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.format import counted, pretty
+from workbench.widgets.line import Line, Text
+
+
+class PageWidget(QWidget):
+    def load(self, subject: Subject, *, again: bool) -> None:
+        """Show a subject. `again` means that it is the same one, so the user's place should be kept."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    kinds: Collection[str]
+    """The values of `Subject.kind` that it has a tab for."""
+    build: Callable[[], PageWidget]
+    """Called when the tab is first opened."""
+    live: bool = True
+    """False if it never changes for a subject, and so is loaded once."""
+
+
+class View(NamedTuple):
+    label: str
+    text: str
+    language: str = ""
+    """A `CodeView` language. Without one, JSON is indented and anything else is left as it is."""
+
+
+def json_views(text: str) -> list[View]:
+    """A text that may be JSON: indented first, and exact on demand."""
+    if text[:100].lstrip().startswith(("{", "[")):
+        return [View("Pretty", text), View("Raw", text, "json")]
+    return [View("Text", text, "text")]
+
+
+class TextPage(PageWidget):
+    """`read` gives the views of a subject, or a sentence that says why there are none."""
+
+    def __init__(self, read: Callable[[Subject], list[View] | str]) -> None:
+        super().__init__()
+        self._read = read
+        self._views: list[View] = []
+        self._shown: View | None = None
+        self.code = CodeView()
+        self.code.setFrameShape(CodeView.Shape.NoFrame)
+        self.hint = EmptyHint("")
+        self.choices = QButtonGroup(self)
+        self.choices.idClicked.connect(self._show)
+        self._size = Line()
+        copy = flat_button(icon="copy", tip="Copy all")
+        copy.clicked.connect(self.code.copy_all)
+        self._bar = QWidget()
+        self._row = QHBoxLayout(self._bar)
+        self._row.setContentsMargins(6, 2, 6, 2)
+        self._row.setSpacing(4)
+        self._row.addWidget(self._size, 1)
+        self._row.addWidget(copy)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for widget, stretch in ((self.code, 1), (self.hint, 1), (self._bar, 0)):
+            layout.addWidget(widget, stretch)
+
+    def load(self, subject: Subject, *, again: bool) -> None:
+        read = self._read(subject)
+        views = [] if isinstance(read, str) else read
+        labels = [view.label for view in views]
+        if labels != [view.label for view in self._views]:
+            self._offer(labels)
+        self._views = views
+        self.hint.setText(read if isinstance(read, str) else "")
+        self.hint.setVisible(not views)
+        self.code.setVisible(bool(views))
+        self._bar.setVisible(bool(views))
+        self._show(self.choices.checkedId(), again)
+
+    def _offer(self, labels: list[str]) -> None:
+        for old in self.choices.buttons():
+            self.choices.removeButton(old)
+            old.hide()
+            old.deleteLater()
+        for number, label in enumerate(labels):
+            button = flat_button(label, checkable=True)
+            button.setChecked(not number)
+            self.choices.addButton(button, number)
+            self._row.insertWidget(number, button)
+            button.setVisible(len(labels) > 1)
+
+    def _show(self, number: int, keep_place: bool = False) -> None:
+        view = self._views[number] if self._views else View("", "", "text")
+        if not (keep_place and view == self._shown):
+            self._shown = view
+            text, language = (view.text, view.language) if view.language else pretty(view.text)
+            self.code.set_code(text, language, keep_place=keep_place)
+            self._size.set_text([], [Text(counted(len(view.text), "character"), "muted", "small")])

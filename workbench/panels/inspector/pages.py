@@ -1,0 +1,17 @@
+"""The Inspector's tabs, in order. A subject opens on the first that it has."""
+
+from functools import partial
+
+from workbench.panels.inspector import arguments, details, message, request, result, role
+from workbench.panels.inspector.page import Page, TextPage
+
+PAGES = [
+    Page("Arguments", {"tool"}, partial(TextPage, arguments.read)),
+    Page("Reply", {"model"}, partial(TextPage, message.read_reply)),
+    Page("Message", {"message", "queue"}, partial(TextPage, message.read)),
+    Page("Result", {"tool", "run"}, partial(TextPage, result.read)),
+    Page("Request", {"model"}, partial(TextPage, request.read), live=False),
+    Page("Prompt", {"run"}, partial(TextPage, message.read_prompt), live=False),
+    Page("Role", {"run"}, partial(TextPage, role.read), live=False),
+    Page("Details", details.FACTS, details.DetailsPage),
+]

@@ -1,0 +1,156 @@
+"""The Inspector's heading and tabs. Only the page that is on screen reads the store."""
+
+from PySide6.QtCore import QSignalBlocker, QTimer
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
+
+from peteos.events import Event
+from peteos.trace import TraceError
+from workbench.panels.inspector.page import Page, PageWidget
+from workbench.panels.inspector.pages import PAGES
+from workbench.state import Selection, Workspace
+from workbench.state.history import history_of
+from workbench.state.objects import objects_of
+from workbench.state.subject import Subject, look_of
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.format import took, usage
+from workbench.widgets.line import Line, Text
+from workbench.widgets.listen import listen
+
+_REFRESH_MS = 150
+_KINDS = {"model": "Model request", "tool": "Call", "queue": "Queued message", "lock": "Wait for a lock"}
+_NOTHING = "Select a class, an object, a run, a reply or a call to see all of it here."
+
+
+class InspectorPanel(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setAccessibleName("Inspector")
+        self._workspace = workspace
+        self._objects = objects_of(workspace)
+        history_of(workspace)  # It learns from the events that follow.
+        self._subject = Subject(workspace, Selection())
+        self._pages: list[Page] = []
+        self._widgets: dict[str, PageWidget] = {}
+        self._loaded: dict[str, Subject] = {}
+        self._chosen: dict[str, str] = {}
+        """The tab that the user last opened for each kind of subject."""
+        self.title, self.summary = Line(), Line()
+        self.tabs = QTabBar(expanding=False, drawBase=False)
+        self.tabs.setAccessibleName("Pages")
+        self.hint = EmptyHint(_NOTHING)
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self.hint)
+        self._top = QWidget()
+        self._lay_out()
+        self._soon = QTimer(self, singleShot=True, interval=_REFRESH_MS)
+        self._soon.timeout.connect(self._refresh)
+        self.tabs.currentChanged.connect(self._on_tab)
+        listen(self, workspace.selection_changed, lambda _: self._refresh())
+        listen(self, workspace.stored, self._schedule)
+        listen(self, workspace.imports_changed, self._schedule)
+        listen(self, workspace.events, self._on_events)
+
+    @property
+    def page(self) -> QWidget:
+        """The page on show."""
+        return self._stack.currentWidget() or self.hint
+
+    def _lay_out(self) -> None:
+        top = QVBoxLayout(self._top)
+        top.setContentsMargins(10, 4, 10, 0)
+        top.setSpacing(0)
+        top.addWidget(self.title)
+        top.addWidget(self.summary)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self._top)
+        layout.addWidget(self.tabs)
+        layout.addWidget(self._stack, 1)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._refresh()
+
+    def _on_events(self, events: list[Event]) -> None:
+        if any(event.span == self._subject.selection.span for event in events):
+            self._schedule()
+
+    def _schedule(self) -> None:
+        if not self._soon.isActive():
+            self._soon.start()
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        try:
+            old, new = self._subject, Subject(self._workspace, self._workspace.selection)
+        except TraceError as error:
+            self._say(str(error))
+            return
+        settled = new.span is not None and new.span.end_ns is not None and new.span == old.span
+        if not (settled and new.selection == old.selection):
+            self._subject = new
+            self._describe(new)
+            self._offer(new.kind)
+            self._load()
+
+    def _offer(self, kind: str) -> None:
+        pages = [page for page in PAGES if kind in page.kinds]
+        titles = [page.title for page in pages]
+        with QSignalBlocker(self.tabs):
+            if pages != self._pages:
+                self._pages = pages
+                while self.tabs.count():
+                    self.tabs.removeTab(0)
+                for title in titles:
+                    self.tabs.addTab(title)
+            self.tabs.setCurrentIndex(titles.index(self._chosen[kind]) if kind in self._chosen else 0)
+        self.tabs.setVisible(len(pages) > 1)
+        self._top.setVisible(bool(pages))
+
+    def _on_tab(self, number: int) -> None:
+        self._chosen[self._subject.kind] = self._pages[number].title
+        self._load()
+
+    def _load(self) -> None:
+        subject = self._subject
+        if not self._pages:
+            self._say(_NOTHING)
+            return
+        page = self._pages[self.tabs.currentIndex()]
+        if page.title not in self._widgets:
+            self._widgets[page.title] = page.build()
+            self._stack.addWidget(self._widgets[page.title])
+        widget, before = self._widgets[page.title], self._loaded.get(page.title)
+        again = before is not None and before.selection == subject.selection
+        try:
+            if not again or (page.live and before is not subject):
+                widget.load(subject, again=again)
+                self._loaded[page.title] = subject
+        except TraceError as error:
+            self._say(str(error))
+        else:
+            self._stack.setCurrentWidget(widget)
+
+    def _say(self, text: str) -> None:
+        self.hint.setText(text)
+        self._stack.setCurrentWidget(self.hint)
+
+    def _describe(self, subject: Subject) -> None:
+        span, kind = subject.span, subject.kind
+        owner = self._objects.name(span.object if span else subject.selection.object)
+        name, status = Text(owner, face="bold"), Text("")
+        facts = [_KINDS.get(kind, kind.capitalize())]
+        if kind == "class" and subject.class_info:
+            name = Text(subject.class_info.name, face="bold")
+        elif span and kind in ("run", "model", "tool"):
+            look = look_of(self._workspace, span)
+            status = Text(look.label, look.tint)
+            if kind != "run":
+                name = Text(span.name, kind, "mono bold" if kind == "tool" else "bold")
+                facts = [f"{facts[0]} by {owner}"]
+            facts += [took(span), usage(span)]
+        self.title.set_text([name], [status])
+        self.summary.set_text([Text(" · ".join(filter(None, facts)), "muted", "small")])

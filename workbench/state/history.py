@@ -1,0 +1,84 @@
+"""What only live events tell: text as it streams, and each object's latest run and threads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from peteos import events as ev
+
+if TYPE_CHECKING:
+    from workbench.state.workspace import Workspace
+
+STREAM_CHARS = 50_000
+KEPT_STREAMS = 200
+"""How many finished requests keep their stream. A trace holds neither reasoning nor a stopped reply."""
+
+
+@dataclass(slots=True)
+class Stream:
+    """The end of what a model has written for one request."""
+
+    text: str = ""
+    reasoning: str = ""
+    retry: ev.Retried | None = None
+    version: int = 0
+
+
+class History:
+    def __init__(self) -> None:
+        self.latest: dict[str, str] = {}
+        """Each object's newest run."""
+        self.threads: dict[str, dict[str, list[str]]] = {}
+        """The runs of each object's persistent threads."""
+        self.streams: dict[str, Stream] = {}
+        self._finished: dict[str, None] = {}
+        self._turns: dict[str, tuple[str, list[str], int]] = {}
+
+    def thread_of(self, run: str) -> str | None:
+        return self._turns[run][0] if run in self._turns else None
+
+    def turns_until(self, run: str) -> list[str]:
+        """The runs of this run's thread, ending with it."""
+        _, runs, count = self._turns.get(run, ("", [run], 1))
+        return runs[:count]
+
+    def take(self, events: list[ev.Event]) -> None:
+        for event in events:
+            if isinstance(event, ev.TextDelta):
+                stream = self._changed_stream(event.span)
+                if event.reasoning:
+                    stream.reasoning = (stream.reasoning + event.text)[-STREAM_CHARS:]
+                else:
+                    stream.text = (stream.text + event.text)[-STREAM_CHARS:]
+            elif isinstance(event, ev.Retried):
+                stream = self._changed_stream(event.span)
+                stream.text, stream.reasoning, stream.retry = "", "", event
+            elif isinstance(event, ev.ModelReplied) and event.span in self.streams:
+                self._finished[event.span] = None
+                if len(self._finished) > KEPT_STREAMS:
+                    oldest = next(iter(self._finished))
+                    del self._finished[oldest], self.streams[oldest]
+            elif isinstance(event, ev.RunStarted):
+                self.latest[event.object] = event.run
+                if event.thread is not None:
+                    runs = self.threads.setdefault(event.object, {}).setdefault(event.thread, [])
+                    runs.append(event.run)
+                    self._turns[event.run] = event.thread, runs, len(runs)
+
+    def _changed_stream(self, span: str) -> Stream:
+        stream = self.streams.setdefault(span, Stream())
+        stream.version += 1
+        return stream
+
+
+_BY_WORKSPACE: WeakKeyDictionary[Workspace, History] = WeakKeyDictionary()
+
+
+def history_of(workspace: Workspace) -> History:
+    """The one `History` that follows this workspace, from the first call on."""
+    if workspace not in _BY_WORKSPACE:
+        _BY_WORKSPACE[workspace] = history = History()
+        workspace.events.connect(history.take)
+    return _BY_WORKSPACE[workspace]

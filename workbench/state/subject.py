@@ -1,0 +1,100 @@
+"""What a selection stands for, and how a span's state is put into words. Payloads load when asked for."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from peteos.conversation import Message
+from peteos.debug import ClassInfo
+from peteos.events import Event
+from peteos.trace import Span
+from workbench.state.selection import Selection
+
+if TYPE_CHECKING:
+    from workbench.state.workspace import Workspace
+
+E = TypeVar("E", bound=Event)
+
+
+class Look(NamedTuple):
+    label: str
+    icon: str
+    tint: str
+
+
+_LOOKS = {
+    "ok": Look("done", "ok", "ok"),
+    "error": Look("error", "error", "error"),
+    "failed": Look("failed", "error", "error"),
+    "timeout": Look("timed out", "clock", "error"),
+    "cancelled": Look("stopped", "stop", "muted"),
+    "denied": Look("denied", "approval", "approval"),
+    "skipped": Look("skipped", "info", "muted"),
+    "truncated": Look("cut by the token limit", "warning", "warning"),
+    "overflow": Look("context overflow", "warning", "warning"),
+}
+
+
+def look_of(workspace: Workspace, span: Span) -> Look:
+    if span.end_ns is not None:
+        return _LOOKS.get(span.status, Look(span.status, "info", "muted"))
+    if span.object in workspace.live_objects:
+        return Look("running", "run", "accent")
+    return Look("unfinished", "warning", "muted")
+
+
+def selection_of(workspace: Workspace, span: Span) -> Selection:
+    return Selection(
+        class_id=workspace.live_objects.get(span.object, ""),
+        object=span.object,
+        run=span.run,
+        span="" if span.kind == "run" else span.id,
+        message=span.message if span.kind in ("message", "queue") else "",
+    )
+
+
+def class_of(workspace: Workspace, class_id: str) -> ClassInfo | None:
+    classes = (info for imported in workspace.imports.values() for info in imported.classes)
+    return next((info for info in classes if info.id == class_id), None)
+
+
+class Subject:
+    """A reading of the store at one moment: make a new one to see later changes."""
+
+    def __init__(self, workspace: Workspace, selection: Selection) -> None:
+        self.workspace = workspace
+        self.selection = selection
+        span = workspace.trace.span(selection.span or selection.run)
+        if span and span.kind == "approval":
+            span = workspace.trace.span(span.cause)
+        self.span = span
+
+    @property
+    def kind(self) -> str:
+        """class, object, message, or a span's kind. Empty if there is nothing to show."""
+        selection = self.selection
+        if selection.message and not (self.span and self.span.kind == "queue"):
+            return "message"
+        if selection.span or selection.run:
+            return self.span.kind if self.span else ""
+        return "object" if selection.object else "class" if self.class_info else ""
+
+    @cached_property
+    def class_info(self) -> ClassInfo | None:
+        of_object = self.workspace.live_objects.get(self.selection.object, "")
+        return class_of(self.workspace, of_object or self.selection.class_id)
+
+    @cached_property
+    def message(self) -> Message | None:
+        return self.workspace.trace.message(
+            self.selection.message or (self.span.message if self.span else "")
+        )
+
+    @cached_property
+    def events(self) -> list[Event]:
+        detail = self.workspace.trace.detail(self.span.id) if self.span else None
+        return detail.events if detail else []
+
+    def event(self, kind: type[E]) -> E | None:
+        return next((event for event in self.events if isinstance(event, kind)), None)
