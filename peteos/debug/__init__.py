@@ -15,19 +15,24 @@ from peteos.debug.commands import (
     ModelInfo,
     ModelList,
     Notice,
+    ObjectGone,
     Problem,
     SchemaInfo,
     Stop,
 )
+from peteos.debug.example import Example
 from peteos.debug.host import Host
+from peteos.debug.stacks import Busy, busy_with
 
 __all__ = [
     "ApprovalNeeded",
+    "Busy",
     "ClassInfo",
     "Command",
     "CreateInstance",
     "Decide",
     "Done",
+    "Example",
     "Failed",
     "Host",
     "ImportTarget",
@@ -37,7 +42,9 @@ __all__ = [
     "ModelInfo",
     "ModelList",
     "Notice",
+    "ObjectGone",
     "Problem",
     "SchemaInfo",
     "Stop",
+    "busy_with",
 ]

@@ -27,6 +27,9 @@ class ClassInfo(Struct, frozen=True):
     example_prompt: str = ""
     """Set for the demo, with `example_schema`: what one click sends."""
     example_schema: str = ""
+    module: str = ""
+    default_model: str = ""
+    """Set for the demo's classes: the `ModelInfo.id` of the script that plays them."""
 
 
 class SchemaInfo(Struct, frozen=True):
@@ -66,6 +69,9 @@ class ImportTarget(Command, frozen=True):
 
 class ListModels(Command, frozen=True):
     """Answered with `ModelList`."""
+
+    refresh: bool = True
+    """Ask the backends again, which may take as long as the slowest."""
 
 
 class CreateInstance(Command, frozen=True):
@@ -118,14 +124,21 @@ class Failed(Notice, frozen=True):
     problem: Problem
 
 
+class ObjectGone(Notice, frozen=True):
+    """Nothing holds the object any more, so it cannot be invoked."""
+
+    object: str
+
+
 class ApprovalNeeded(Notice, frozen=True):
     """Waits until the call's `ApprovalDecided` event."""
 
     call: str
     run: str
     chain: tuple[str, ...]
-    """Names of the objects, from the top-level one down."""
+    """Ids of the objects, from the top-level one down."""
     tool: str
     description: str
     arguments: str
+    """The whole JSON, with characters that draw nothing spelled as escapes."""
     schema: str

@@ -1,59 +1,118 @@
 """Takes commands, and sends events and notices through one callable."""
 
 import asyncio
-import importlib
-import pkgutil
-import traceback
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import ExitStack
+from typing import Any, Self, TypeVar
 
-from peteos.debug import areas
-from peteos.debug.commands import Command, Done, Failed, Notice, Problem
+from peteos.backends import close_clients
+from peteos.debug.areas.approvals import Approvals
+from peteos.debug.areas.models import Models
+from peteos.debug.areas.objects import Objects
+from peteos.debug.areas.runs import Runs
+from peteos.debug.areas.targets import Targets
+from peteos.debug.commands import Command, Done, Failed, Notice
+from peteos.debug.stacks import CommandError, problem_of
+from peteos.engine import approve_with
 from peteos.events import Event, observe
 
 C = TypeVar("C", bound=Command)
+E = TypeVar("E", bound=Event)
 
 
 class Host:
-    """Lives on one loop. `send` is called from any thread that runs an agent."""
+    """Runs user code on the loop that enters it, and watches and approves every run of the process.
+
+    `send` must be quick, and is called from any thread.
+    """
 
     def __init__(self, send: Callable[[Event | Notice], object]) -> None:
         self.send = send
-        self.cleanup = AsyncExitStack()
-        self._handlers: dict[type[Command], Callable[[Any], Awaitable[object]]] = {}
+        self._handlers: dict[type[Command], Callable[[Any], object]] = {}
+        self._listeners: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._installed = ExitStack()
+        self.targets = Targets(self)
+        self.models = Models(self)
+        self.objects = Objects(self)
+        self.runs = Runs(self)
+        self.approvals = Approvals(self)
 
-    async def __aenter__(self) -> "Host":
-        self.cleanup.enter_context(observe(self.send, everywhere=True))
-        for area in pkgutil.iter_modules(areas.__path__, f"{areas.__name__}."):
-            importlib.import_module(area.name).install(self)
+    async def __aenter__(self) -> Self:
+        loop = asyncio.get_running_loop()
+        self._installed.callback(loop.set_task_factory, loop.get_task_factory())
+        loop.set_task_factory(_task_that_cannot_exit)
+        self._installed.enter_context(observe(self._observe, everywhere=True))
+        self._installed.enter_context(approve_with(self.approvals.ask, everywhere=True))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        # A task cancelled before its first step would never answer.
-        await asyncio.sleep(0)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self.cleanup.aclose()
+        with self._installed:
+            self.runs.close()
+            self.approvals.close()
+            await asyncio.sleep(0)  # A task cancelled before its first step would never answer.
+            for task in self._tasks:
+                if not task.cancelling():
+                    task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await close_clients()
 
-    def handle(self, kind: type[C], handler: Callable[[C], Awaitable[object]]) -> None:
+    def handle(self, kind: type[C], handler: Callable[[C], object]) -> None:
+        """What `handler` returns is the answer. If that is awaitable, other commands go on meanwhile."""
         self._handlers[kind] = handler
 
-    def submit(self, command: Command) -> None:
-        task = asyncio.create_task(self._answer(command))
+    def listen(self, kind: type[E], listener: Callable[[E], object]) -> None:
+        """Call `listener` after each such event is sent, in the task and thread of its run."""
+        self._listeners.setdefault(kind, []).append(listener)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Start a task that ends with the host at the latest."""
+        task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
 
-    async def _answer(self, command: Command) -> None:
-        handler = self._handlers.get(type(command))
-        if handler is None:
-            self.send(Failed(command.id, Problem(f"This host has no handler for {type(command).__name__}.")))
-            return
+    def submit(self, command: Command) -> None:
+        """Call it on the host's loop. The handler starts at once, so that no tool slips in before a Stop."""
         try:
-            value = await handler(command)
-        except BaseException as error:  # User code may call sys.exit(), which would end the loop.
-            self.send(Failed(command.id, Problem(f"{type(error).__name__}: {error}", traceback.format_exc())))
+            value = self._handlers.get(type(command), _refuse)(command)
+        except BaseException as error:  # User code may call sys.exit().
+            self.send(Failed(command.id, problem_of(error)))
+            return
+        if isinstance(value, Awaitable):
+            self.spawn(self._answer_later(command, value))
         else:
             self.send(Done(command.id, value))
+
+    async def _answer_later(self, command: Command, pending: Awaitable[object]) -> None:
+        try:
+            value = await pending
+        except BaseException as error:
+            self.send(Failed(command.id, problem_of(error)))
+        else:
+            self.send(Done(command.id, value))
+
+    def _observe(self, event: Event) -> None:
+        self.send(event)
+        for listener in self._listeners.get(type(event), ()):
+            listener(event)
+
+
+def _refuse(command: Command) -> None:
+    raise CommandError(f"This host has no handler for {type(command).__name__}.")
+
+
+def _task_that_cannot_exit(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+    """asyncio ends the whole loop when any task raises SystemExit or KeyboardInterrupt."""
+
+    async def guarded() -> Any:
+        try:
+            return await work
+        except (SystemExit, KeyboardInterrupt) as error:
+            raise RuntimeError(f"A task tried to end the program with {error!r}.") from error
+
+    task = asyncio.Task(guarded(), loop=loop, **options)
+    task.add_done_callback(
+        lambda _: work.close()
+    )  # Else one cancelled early warns that it was never awaited.
+    return task

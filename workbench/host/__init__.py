@@ -1,5 +1,5 @@
 """Links between the window and a host."""
 
-from workbench.host.thread import AgentThread
+from workbench.host.link import Link, open_workspace
 
-__all__ = ["AgentThread"]
+__all__ = ["Link", "open_workspace"]

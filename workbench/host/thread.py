@@ -1,74 +1,70 @@
-"""Runs a host on its own thread. The only place where data crosses to the GUI thread."""
+"""Runs a host on a qasync loop in a thread of its own."""
 
 import asyncio
 import threading
-from collections import deque
 from collections.abc import Callable
 
 import qasync  # type: ignore[import-untyped]
-from PySide6.QtCore import Qt, QThread, QTimer, Signal
+from PySide6.QtCore import QThread
 
-from peteos.debug import Command, Host, Notice
+from peteos.debug import Command, Host, Notice, Stop
 from peteos.events import Event
 
-_FRAME_MS = 33
+# macOS gives a thread 512 KB, which Python's recursion limit would overrun.
+_STACK_BYTES = 16 << 20
 
 
 class AgentThread(QThread):
-    """`receive` gets batches on the GUI thread; `record` gets each event on the thread that made it."""
+    """`send` gets all that the host sends, on the thread that made it."""
 
-    _woken = Signal()
-
-    def __init__(
-        self, receive: Callable[[list[Event | Notice]], object], record: Callable[[Event], object]
-    ) -> None:
+    def __init__(self, send: Callable[[Event | Notice], object]) -> None:
         super().__init__()
-        self._receive = receive
-        self._record = record
-        self._inbox: deque[Event | Notice] = deque()
-        self._armed = False
+        self.ident = 0
+        self._host = Host(send)
         self._ready = threading.Event()
         self._closing = asyncio.Event()
-        self._host = Host(self._post)
-        self._timer = QTimer(self, singleShot=True, interval=_FRAME_MS)
-        self._timer.timeout.connect(self._drain)
-        self._woken.connect(self._timer.start, Qt.ConnectionType.QueuedConnection)
+        self._open = False
+        self.setObjectName("agents")
+        self.setStackSize(_STACK_BYTES)
         self.start()
         self._ready.wait()
+        if not self._open:
+            self.wait()
+            raise RuntimeError("The agent thread could not start. The error is printed above.")
+
+    def call(self, function: Callable[[], object]) -> None:
+        """Run a function on the loop, as soon as user code lets go of it."""
+        if self._open:
+            self._loop.call_soon_threadsafe(function)
 
     def submit(self, command: Command) -> None:
-        self._loop.call_soon_threadsafe(self._host.submit, command)
+        self.call(lambda: self._host.submit(command))
 
-    def close(self, seconds: float = 2.5) -> bool:
-        """Return False if user code still holds the thread; the caller must then end the process."""
-        if self.isRunning():
-            self._loop.call_soon_threadsafe(self._closing.set)
+    def close(self, seconds: float) -> bool:
+        """Stop all runs. Return False if user code still holds the thread after that long."""
+        self.submit(Stop())
+        self.call(self._closing.set)
+        self._open = False
         return self.wait(int(seconds * 1000))
 
     def run(self) -> None:
-        self._loop = qasync.QEventLoop(self)
-        asyncio.set_event_loop(self._loop)
         try:
+            self.ident = threading.get_ident()
+            self._loop = qasync.QEventLoop(self)
+            asyncio.set_event_loop(self._loop)
             with self._loop:
                 self._loop.run_until_complete(self._serve())
+            # qasync leaves cancelled timers running, and only this thread may end them.
+            self._loop._timer.deleteLater()
         finally:
             self._ready.set()
 
     async def _serve(self) -> None:
         async with self._host:
+            self._open = True
             self._ready.set()
             await self._closing.wait()
-
-    def _post(self, item: Event | Notice) -> None:
-        if isinstance(item, Event):
-            self._record(item)
-        self._inbox.append(item)
-        # One signal a frame, and no timer at all while nothing happens.
-        if not self._armed:
-            self._armed = True
-            self._woken.emit()
-
-    def _drain(self) -> None:
-        self._armed = False
-        if batch := [self._inbox.popleft() for _ in range(len(self._inbox))]:
-            self._receive(batch)
+        left = asyncio.all_tasks() - {asyncio.current_task()}  # Those that user code started.
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from peteos.debug import (
+    Busy,
+    ClassInfo,
     Command,
     CreateInstance,
     Done,
@@ -18,6 +21,7 @@ from peteos.debug import (
     ListModels,
     ModelList,
     Notice,
+    ObjectGone,
     Problem,
     Stop,
 )
@@ -29,18 +33,10 @@ from workbench.state.signal import Signal
 if TYPE_CHECKING:
     from peteos.trace import Trace
 
-DEMO = str(RESOURCES / "demo.py")
+DEMO = str(RESOURCES / "demo_team.py")
 
 OnDone = Callable[[Any], object] | None
 OnFailed = Callable[[Problem], object] | None
-
-
-@dataclass(frozen=True, slots=True)
-class Busy:
-    """A sync tool that is holding the agent thread."""
-
-    name: str
-    stack: str
 
 
 class Workspace:
@@ -51,7 +47,6 @@ class Workspace:
         self.live_objects: dict[str, str] = {}
         self.active_runs: dict[str, str] = {}
         self.models = ModelList()
-        self.model = ""
 
         self.stored: Signal[[]] = Signal()
         self.events: Signal[[list[Event]]] = Signal()
@@ -65,11 +60,48 @@ class Workspace:
 
         self._submit = submit
         self._waiting: dict[str, tuple[OnDone, OnFailed]] = {}
+        self._kinds: dict[str, tuple[str, str]] = {}
+        """The module and class name of each live object."""
+        self._choices: dict[str, str] = {}
+        """The model that the user chose, by the default that it replaces."""
+
+    @property
+    def working(self) -> bool:
+        """Whether a run or a command is under way."""
+        return bool(self.active_runs or self._waiting)
+
+    @property
+    def model(self) -> str:
+        """The model for the selection's next run. Empty leaves it to each role.
+
+        The demo keeps a choice of its own, so its script never plays the user's classes unasked.
+        """
+        return self._model_for(self.selection)
+
+    @model.setter
+    def model(self, model: str) -> None:
+        self._choices[self._default_model(self.selection)] = model
+
+    def _model_for(self, selection: Selection) -> str:
+        default = self._default_model(selection)
+        return self._choices.get(default, default)
+
+    def _default_model(self, selection: Selection) -> str:
+        kind = self._kinds.get(selection.object)
+        for info in self._classes():
+            if (info.module, info.name) == kind if kind else info.id == selection.class_id:
+                return info.default_model
+        return ""
+
+    def _classes(self) -> Iterator[ClassInfo]:
+        return (info for imported in self.imports.values() for info in imported.classes)
 
     def select(self, selection: Selection) -> None:
         if selection != self.selection:
-            self.selection = selection
+            model, self.selection = self.model, selection
             self.selection_changed.emit(selection)
+            if self.model != model:
+                self.models_changed.emit()
 
     def send(self, command: Command, on_done: OnDone = None, on_failed: OnFailed = None) -> None:
         self._waiting[command.id] = (on_done, on_failed)
@@ -81,9 +113,9 @@ class Workspace:
         def opened(imported: Imported) -> None:
             self.imports[imported.target] = imported
             self.imports_changed.emit()
-            self.refresh_models()
             if on_done:
                 on_done(imported)
+            self.refresh_models()  # The target may have configured backends.
 
         self.send(ImportTarget(target), opened)
 
@@ -92,6 +124,8 @@ class Workspace:
             self.models = models
             self.models_changed.emit()
 
+        # What is known already must not wait for a slow backend.
+        self.send(ListModels(refresh=False), listed)
         self.send(ListModels(), listed)
 
     def create_instance(
@@ -106,54 +140,74 @@ class Workspace:
         self.send(CreateInstance(class_id, arguments), created, on_failed)
 
     def start_run(
-        self, object: str, prompt: str, schema: str = "", thread: str | None = None, image: str | None = None
+        self,
+        object: str,
+        prompt: str,
+        schema: str = "",
+        thread: str | None = None,
+        image: str | None = None,
+        on_failed: OnFailed = None,
     ) -> None:
-        def started(run: str) -> None:
-            self.select(Selection(class_id=self.live_objects.get(object, ""), object=object, run=run))
-
-        self.send(Invoke(object, prompt, schema, thread, image, self.model), started)
+        owner = Selection(class_id=self.live_objects.get(object, ""), object=object)
+        command = Invoke(object, prompt, schema, thread, image, self._model_for(owner))
+        self.send(command, lambda run: self.select(replace(owner, run=run)), on_failed)
 
     def stop(self, run: str = "") -> None:
         self.send(Stop(run))
 
     def open_demo(self) -> None:
-        self.open_target(DEMO)
+        def show(lead: ClassInfo) -> None:
+            if self.selection == Selection():
+                self.select(Selection(class_id=lead.id))
+
+        self._with_demo(show)
 
     def run_demo(self) -> None:
         """Send the demo's example to a new team, so that every run starts alike."""
 
-        def opened(imported: Imported) -> None:
-            if imported.problem:
-                self.problem.emit(imported.problem)
-                return
-            lead = next(info for info in imported.classes if info.example_prompt)
+        def run(lead: ClassInfo) -> None:
             self.create_instance(
                 lead.id, on_done=lambda made: self.start_run(made, lead.example_prompt, lead.example_schema)
             )
 
-        self.open_target(DEMO, opened)
+        self._with_demo(run)
+
+    def _with_demo(self, use: Callable[[ClassInfo], None]) -> None:
+        def opened(imported: Imported) -> None:
+            if imported.problem:
+                self.problem.emit(imported.problem)
+            else:
+                use(next(info for info in imported.classes if info.example_prompt))
+
+        if DEMO in self.imports:
+            opened(self.imports[DEMO])
+        else:
+            self.open_target(DEMO, opened)
 
     def receive(self, batch: Iterable[Event | Notice]) -> None:
         """Take what the host sent. Order is kept, so an answer follows the events that led to it."""
         for are_events, group in groupby(batch, lambda item: isinstance(item, Event)):
             items: list[Any] = list(group)
-            if are_events:
-                self._take_events(items)
-            else:
-                for notice in items:
-                    self._take_notice(notice)
+            take: Callable[[Any], None] = self._take_events if are_events else self._take_notice
+            for item in [items] if are_events else items:
+                try:
+                    take(item)
+                except Exception as error:  # A panel's fault must not lose a request for approval.
+                    sys.excepthook(type(error), error, error.__traceback__)
 
     def _take_events(self, events: list[Event]) -> None:
-        before = dict(self.active_runs)
+        changed = False
         for event in events:
             if isinstance(event, ObjectSeen):
                 self.live_objects.setdefault(event.object, "")
+                self._kinds[event.object] = event.module, event.class_name
             elif isinstance(event, RunStarted) and not event.parent_run:
                 self.active_runs[event.run] = event.object
-            elif isinstance(event, RunFinished):
-                self.active_runs.pop(event.run, None)
+                changed = True
+            elif isinstance(event, RunFinished) and self.active_runs.pop(event.run, None):
+                changed = True
         self.events.emit(events)
-        if self.active_runs != before:
+        if changed:
             self.runs_changed.emit()
 
     def _take_notice(self, notice: Notice) -> None:
@@ -165,4 +219,7 @@ class Workspace:
             _, on_failed = self._waiting.pop(notice.id)
             (on_failed or self.problem.emit)(notice.problem)
         else:
+            if isinstance(notice, ObjectGone):
+                self.live_objects.pop(notice.object, None)
+                self._kinds.pop(notice.object, None)
             self.notices.emit(notice)

@@ -1,1 +1,1 @@
-"""One module per area of commands. A host calls the `install(host)` of each as it starts."""
+"""One module per area of commands. Each registers its handlers and listeners with the host that makes it."""

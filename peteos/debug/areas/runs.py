@@ -1,0 +1,112 @@
+"""Starts runs, and stops any run of the process, on whichever loop it is."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from peteos.backends import use_model
+from peteos.debug.commands import Invoke, Stop
+from peteos.debug.stacks import CommandError
+from peteos.debug.warmup import warm_up
+from peteos.events import RunFinished, RunStarted
+
+if TYPE_CHECKING:
+    from peteos.debug.host import Host
+
+
+@dataclass(slots=True)
+class _Live:
+    task: asyncio.Task[Any]
+    parent: str
+    root: str
+    stopped: bool = False
+
+
+class Runs:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._live: dict[str, _Live] = {}
+        self._starting: dict[asyncio.Task[Any], asyncio.Future[str]] = {}
+        host.handle(Invoke, self.invoke)
+        host.handle(Stop, self.stop)
+        host.listen(RunStarted, self._started)
+        host.listen(RunFinished, lambda event: self._live.pop(event.run, None))
+
+    def is_going(self, run: str) -> bool:
+        """Whether a run has neither ended nor been told to stop."""
+        live = self._live.get(run)
+        return live is not None and not live.stopped
+
+    def was_stopped(self, run: str) -> bool:
+        live = self._live.get(run)
+        return live is not None and live.stopped
+
+    def invoke(self, command: Invoke) -> asyncio.Future[str]:
+        host = self._host
+        owner, schema = host.objects.find(command.object), host.targets.find_schema(command.schema)
+        model = host.models.find(command.model) if command.model else None
+        started: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+        async def run() -> None:
+            try:
+                warm_up()
+                with use_model(model) if model else nullcontext():
+                    await owner.invoke_agent(command.prompt, schema, command.thread, image=command.image)
+            except BaseException as error:
+                # Once it has started, its RunFinished event tells how it ended.
+                if not started.done() and not isinstance(error, asyncio.CancelledError):
+                    started.set_exception(error)
+
+        def ended(task: asyncio.Task[None]) -> None:
+            del self._starting[task]
+            if not started.done():
+                started.set_exception(CommandError("The run ended before it had started."))
+
+        task = host.spawn(run())
+        task.add_done_callback(ended)
+        self._starting[task] = started
+        return started
+
+    def stop(self, command: Stop) -> None:
+        """Stopping a run that has just ended does nothing."""
+        runs = self._live.copy()
+        if command.run:
+            root = runs[command.run].root if command.run in runs else command.run
+            runs = {id: live for id, live in runs.items() if live.root == root}
+        else:
+            for task, started in self._starting.items():
+                if not started.done():
+                    task.cancel()
+        self._stop(runs)
+
+    def close(self) -> None:
+        """Stop the rest. A run that is stopping already is left to clean up."""
+        self._stop({id: live for id, live in self._live.copy().items() if not live.stopped})
+
+    def _stop(self, runs: dict[str, _Live]) -> None:
+        for live in runs.values():
+            live.stopped = True
+        for id, live in runs.items():
+            if live.parent in runs:  # A run stops its own sub-agents.
+                continue
+            if live.task.get_loop() is asyncio.get_running_loop():
+                self._cancel(id)
+            else:
+                with suppress(RuntimeError):  # Its loop was closed.
+                    live.task.get_loop().call_soon_threadsafe(self._cancel, id)
+        self._host.approvals.deny_stopped()
+
+    def _cancel(self, run: str) -> None:
+        if live := self._live.get(run):
+            live.task.cancel()
+
+    def _started(self, event: RunStarted) -> None:
+        task, parent = asyncio.current_task(), self._live.get(event.parent_run)
+        assert task
+        root, stopped = (parent.root, parent.stopped) if parent else (event.run, False)
+        self._live[event.run] = _Live(task, event.parent_run, root, stopped)
+        if (started := self._starting.get(task)) and not started.done():
+            started.set_result(event.run)

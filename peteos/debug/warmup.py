@@ -1,0 +1,27 @@
+"""Loads what a first run needs without holding up the process's other threads."""
+
+import gc
+import importlib
+import sys
+
+from peteos.backends import load_config
+
+
+def warm_up() -> None:
+    """Costs nothing after the first time."""
+    wanted = ["peteos.tools.signature", "docstring_parser"]
+    if load_config().backends:
+        wanted += ["aiohttp", "peteos.backends.direct"]
+    missing = [name for name in wanted if name not in sys.modules]
+    if not missing:
+        return
+    # A collection stops every thread. These imports would cause many, and would lengthen all later ones.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        for name in missing:
+            importlib.import_module(name)
+        gc.freeze()
+    finally:
+        if collecting:
+            gc.enable()

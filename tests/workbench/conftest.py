@@ -1,0 +1,41 @@
+"""A workspace on a real agent thread, recording to a temporary trace."""
+
+import sys
+import textwrap
+
+import pytest
+
+from workbench.host import open_workspace
+
+
+@pytest.fixture
+def link(qapp, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())  # Opening a target adds its folder.
+    link = open_workspace(tmp_path / "session.ptrace")
+    yield link
+    assert link.close(), "User code still holds the agent thread."
+
+
+@pytest.fixture
+def workspace(link):
+    return link.workspace
+
+
+@pytest.fixture
+def make_object(workspace, qtbot, tmp_path):
+    """`make_object(source, "Desk")` opens the source as a target, and returns the id of a new Desk."""
+
+    def make(source, class_name, arguments=""):
+        file = tmp_path / f"agents_{len(workspace.imports)}.py"
+        file.write_text(textwrap.dedent(source), encoding="utf-8")
+        opened, made = [], []
+        workspace.open_target(str(file), opened.append)
+        qtbot.waitUntil(lambda: bool(opened))
+        assert opened[0].problem is None
+        (info,) = [info for info in opened[0].classes if info.name == class_name]
+        workspace.create_instance(info.id, arguments, made.append, made.append)
+        qtbot.waitUntil(lambda: bool(made))
+        assert isinstance(made[0], str), made[0]
+        return made[0]
+
+    return make

@@ -1,0 +1,41 @@
+"""Writes a host's events to a trace, and says when there is more to read."""
+
+import threading
+from collections.abc import Callable
+from os import PathLike
+
+from peteos.events import Event, TextDelta
+from peteos.trace import TraceWriter
+
+_PATIENCE = 0.1
+"""How long a backlog may keep what is already written from being announced."""
+
+
+class Recorder:
+    """`written` is called on a thread of its own, which sleeps while no event comes."""
+
+    def __init__(self, path: str | PathLike[str], written: Callable[[], object]) -> None:
+        self.writer = TraceWriter(path)
+        self._written = written
+        self._behind = threading.Event()
+        self._closed = False
+        threading.Thread(target=self._follow, name="workbench-stored", daemon=True).start()
+
+    def add(self, event: Event) -> None:
+        if type(event) is not TextDelta:
+            self.writer.add(event)
+            if not self._behind.is_set():
+                self._behind.set()
+
+    def close(self, seconds: float) -> None:
+        self._closed = True
+        self._behind.set()
+        self.writer.close(seconds)
+
+    def _follow(self) -> None:
+        while not self._closed:
+            self._behind.wait()
+            self._behind.clear()
+            if not self.writer.flush(_PATIENCE) and self.writer.error is None:
+                self._behind.set()
+            self._written()
