@@ -25,7 +25,7 @@ from workbench.state.history import history_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import class_of
 from workbench.widgets.banner import Banner
-from workbench.widgets.buttons import PrimaryButton, flat_button
+from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import one_line, plain_tip
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
@@ -111,7 +111,8 @@ class Composer(QWidget):
         self.threads = _Choice("Thread", "A thread keeps its history from one prompt to the next")
         self.image_button = flat_button("Image", "image")
         self.stop_button = QPushButton(theme.icon("stop", "error"), "Stop")
-        self.send_button = PrimaryButton("send", "Send")
+        self.send_button = QPushButton("Send")
+        self.send_button.setProperty("primary", True)
         self._lay_out()
         self.prompt.submitted.connect(self.send)
         self.prompt.textChanged.connect(self._enable)
@@ -206,7 +207,7 @@ class Composer(QWidget):
 
     def _fail(self, problem: Problem) -> None:
         self._sending = None
-        self.problem.show_text(f"Not sent. {problem.message}\n{problem.traceback}".strip())
+        self.problem.show_text(f"Not sent. {problem.message}", problem.traceback)
         self._enable()
 
     def _pick_image(self) -> None:

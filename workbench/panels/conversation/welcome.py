@@ -2,12 +2,12 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
+from workbench import theme
 from workbench.state import Workspace
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject
-from workbench.widgets.buttons import PrimaryButton
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import one_line
 
@@ -24,7 +24,9 @@ class Welcome(QWidget):
         self.title.setFont(font)
         self.title.setMargin(0)
         self.title.setForegroundRole(QPalette.ColorRole.Text)
-        self.demo_button = PrimaryButton("run", "Run the demo", padding=9)
+        self.demo_button = QPushButton(theme.icon("run", "base"), "Run the demo")
+        self.demo_button.setProperty("primary", True)
+        self.demo_button.setMinimumSize(170, 38)
         self.demo_button.clicked.connect(lambda: workspace.run_demo())
         layout = QVBoxLayout(self)
         layout.setContentsMargins(32, 8, 32, 8)

@@ -36,8 +36,8 @@ def _object(subject: Subject) -> Facts:
     id, objects = subject.selection.object, objects_of(subject.workspace)
     if node := objects.nodes.get(id):
         yield "Status", node.status
-        held = list(node.children.items())
-        lines = [f"{path}: {objects.name(child)}".removeprefix(": ") for child, path in held[:_LISTED]]
+        held = node.rows[0].children
+        lines = [f"{row.path}: {objects.name(row.object)}".removeprefix(": ") for row in held[:_LISTED]]
         yield "Sub-agents", "\n".join(lines + [f"and {len(held) - _LISTED:,} more"] * (len(held) > _LISTED))
     yield "Threads", ", ".join(history_of(subject.workspace).threads.get(id, ()))
     yield from (fact for fact in _class(subject) if fact[0] not in ("Needs", "Instances"))

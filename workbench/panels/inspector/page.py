@@ -7,9 +7,10 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QVBoxLayout, QWidget
 
 from workbench.state.subject import Subject
-from workbench.widgets.buttons import flat_button
+from workbench.widgets.buttons import icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.empty import EmptyHint
+from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import counted, pretty
 from workbench.widgets.line import Line, Text
 
@@ -59,8 +60,7 @@ class TextPage(PageWidget):
         self.choices = QButtonGroup(self)
         self.choices.idClicked.connect(self._show)
         self._size = Line()
-        copy = flat_button(icon="copy", tip="Copy all")
-        copy.clicked.connect(self.code.copy_all)
+        copy = icon_button("copy", "Copy all", self.code.copy_all)
         self._bar = QWidget()
         self._row = QHBoxLayout(self._bar)
         self._row.setContentsMargins(6, 2, 6, 2)
