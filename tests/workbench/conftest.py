@@ -39,3 +39,12 @@ def make_object(workspace, qtbot, tmp_path):
         return made[0]
 
     return make
+
+
+@pytest.fixture
+def quick_clicks(qapp):
+    """Shortens the time for which the approval dialog guards against a double click."""
+    usual = qapp.doubleClickInterval()
+    qapp.setDoubleClickInterval(50)
+    yield
+    qapp.setDoubleClickInterval(usual)

@@ -1,96 +1,196 @@
-"""Asks the user about each tool call, in order."""
+"""Asks the user about each tool call, in order, while the rest of the window stays usable."""
 
-import json
-import re
 from typing import Literal
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QKeyEvent, QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
+    QFrame,
     QHBoxLayout,
     QLabel,
     QLineEdit,
     QPushButton,
+    QScrollArea,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
 from peteos.debug import ApprovalNeeded, Decide, Notice, Problem
 from peteos.events import ApprovalDecided, Event
-from workbench.state import Workspace
+from workbench import theme
+from workbench.state import Selection, Workspace
+from workbench.state.objects import objects_of
 from workbench.widgets.code_view import CodeView
+from workbench.widgets.format import clip, plain_tip, pretty
 
-# Python calls these printable, but they draw nothing: fillers, joiners and variation selectors.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
+_DESCRIPTION_LINES = 5
+_ERROR_CHARS = 400
 
 
-def _visible(text: str) -> str:
-    """Spell hidden characters as JSON escapes, which leaves the meaning of JSON as it was."""
-    hidden = (c for c in set(text) if c not in "\n\r\t" and (not c.isprintable() or _BLANK.match(c)))
-    return text.translate({ord(c): json.dumps(c)[1:-1] for c in hidden})
+def _label(text: str = "", *, wrap: bool = False) -> QLabel:
+    label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    if wrap:
+        label.setMinimumWidth(1)  # One long word must not widen the dialog.
+    return label
 
 
 class ApprovalDialog(QDialog):
+    """Shows itself when a call waits. Only a click or a deliberate shortcut allows one."""
+
     def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
         super().__init__(parent)
+        self._workspace = workspace
+        self._objects = objects_of(workspace)
+        self._waiting: dict[str, ApprovalNeeded] = {}
+        self._current: ApprovalNeeded | None = None
+        self._shown = ""
+        self._checking = False
+        # A click meant for what was here a moment ago must not answer a request that nobody has read.
+        self._guard = QTimer(self, singleShot=True)
+        self._guard.timeout.connect(self._update_buttons)
+        self._just_answered = QTimer(self, singleShot=True)
+        self._just_answered.timeout.connect(self._update_buttons)
+
+        self.chain = _label(wrap=True)
+        self.tool = _label()
+        self.count = _label()
+        self.description = _label(wrap=True)
+        self.arguments = CodeView(editable=True)
+        self.revert = QToolButton(autoRaise=True)
+        self.revert.setText("Undo edits")
+        self.error = _label(wrap=True)
+        self.reason = QLineEdit(placeholderText="Reason for denying (optional; the model reads it)")
+        self.inspect = QPushButton("Show in window", autoDefault=False)
+        self.deny = QPushButton("Deny", autoDefault=False)
+        self.allow_for_run = self._allow_button("Allow for this run", "allow_for_run", "Ctrl+Shift+U")
+        self.allow = self._allow_button("Allow", "allow", "Ctrl+Shift+Y")
+        self._hint = _label("Arguments. You can edit them before you allow the call.")
+        self._about = QScrollArea(widgetResizable=True)
+        self._lay_out()
+        self._colour()
+
         self.setWindowTitle("Approval")
         self.setAccessibleName("Approval")
         self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
-        self.resize(560, 420)
-        self._workspace = workspace
-        self._waiting: dict[str, ApprovalNeeded] = {}
-        self._current = ""
-        self._shown = ""
-        # The second half of a double click must not answer the next request.
-        self._guard = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
-        self._guard.timeout.connect(lambda: self._enable(True))
-
-        self.heading, self.error = (
-            QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True) for _ in range(2)
-        )
-        self.arguments = CodeView(editable=True)
+        self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+        self.resize(560, 400)
         self.arguments.setAccessibleName("Arguments")
-        self.reason = QLineEdit(placeholderText="Reason for denying (optional)")
-        self.deny, self.allow_for_run, self.allow = self._buttons = [
-            QPushButton(text, autoDefault=False) for text in ("Deny", "Allow for this run", "Allow")
-        ]
+        self.reason.setAccessibleName("Reason")
+        self.deny.setToolTip("Refuse this call (Esc)")
         self.deny.clicked.connect(self.reject)
-        self.allow_for_run.clicked.connect(lambda: self._decide("allow_for_run"))
-        self.allow.clicked.connect(lambda: self._decide("allow"))
-        layout, row = QVBoxLayout(self), QHBoxLayout()
-        for widget in (self.heading, self.arguments, self.error, self.reason):
-            layout.addWidget(widget)
-        row.addStretch()
-        for button in self._buttons:
-            row.addWidget(button)
-        layout.addLayout(row)
+        self.inspect.clicked.connect(self._select_call)
+        self.revert.clicked.connect(lambda: self.arguments.set_code(self._shown, "json"))
+        self.arguments.textChanged.connect(self._on_edit)
         workspace.notices.connect(self._on_notice)
         workspace.events.connect(self._on_events)
 
+    def _allow_button(self, text: str, verdict: Literal["allow", "allow_for_run"], keys: str) -> QPushButton:
+        button = QPushButton(text, autoDefault=False)
+        # Without the focus, no run of tabs, spaces and returns can press it.
+        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        button.clicked.connect(lambda: self._allow(verdict))
+        shortcut = QShortcut(QKeySequence(keys), self)
+        shortcut.setAutoRepeat(False)
+        shortcut.activated.connect(button.click)
+        covers = "this call" if verdict == "allow" else "this tool on this object until the whole run ends"
+        button.setToolTip(
+            f"Allow {covers} ({shortcut.key().toString(QKeySequence.SequenceFormat.NativeText)})"
+        )
+        button.setAccessibleDescription(button.toolTip())
+        return button
+
+    def _lay_out(self) -> None:
+        font = theme.mono_font()
+        font.setPointSizeF(self.font().pointSizeF() * 1.4)
+        font.setBold(True)
+        self.tool.setFont(font)
+        self.tool.setMinimumWidth(1)
+        self.description.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._about.setWidget(self.description)
+        self._about.setFrameShape(QFrame.Shape.NoFrame)
+        self._about.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._about.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._mark = _label()
+        policy = self.revert.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self.revert.setSizePolicy(policy)
+
+        names = QVBoxLayout()
+        names.setSpacing(0)
+        names.addWidget(self.chain)
+        names.addWidget(self.tool)
+        heading = QHBoxLayout()
+        heading.setSpacing(12)
+        heading.addWidget(self._mark)
+        heading.addLayout(names, 1)
+        heading.addWidget(self.count, 0, Qt.AlignmentFlag.AlignTop)
+        caption = QHBoxLayout()
+        caption.addWidget(self._hint, 1)
+        caption.addWidget(self.revert)
+        buttons = QHBoxLayout()
+        buttons.addWidget(self.inspect)
+        buttons.addStretch()
+        for button in (self.deny, self.allow_for_run, self.allow):
+            button.setMinimumHeight(30)
+            buttons.addWidget(button)
+        self.inspect.setMinimumHeight(30)
+
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(16, 16, 16, 16)
+        layout.setSpacing(8)
+        layout.addLayout(heading)
+        layout.addWidget(self._about)
+        layout.addLayout(caption)
+        layout.addWidget(self.arguments, 1)
+        layout.addWidget(self.error)
+        layout.addWidget(self.reason)
+        layout.addLayout(buttons)
+
+    def _colour(self) -> None:
+        self._mark.setPixmap(theme.icon("approval", "approval").pixmap(32, 32))
+        self.deny.setIcon(theme.icon("close", "error"))
+        self.allow.setIcon(theme.icon("ok", "ok"))
+        inks = {self.chain: "muted", self._hint: "muted", self.count: "approval", self.error: "error"}
+        for label, name in inks.items():
+            label.setStyleSheet(f"color: {theme.color(name).name()}")
+
     def reject(self) -> None:
-        """Escape and closing come here too."""
-        if self._current:
-            self._decide("deny")
+        """Escape and closing come here too. The next request does not wait for the host's answer."""
+        if request := self._current:
+            # It can fail only because the call has already ended.
+            self._workspace.send(
+                Decide(request.call, "deny", reason=self.reason.text()), on_failed=lambda _: None
+            )
+            self._answered(request)
 
-    def _decide(self, verdict: Literal["allow", "allow_for_run", "deny"]) -> None:
-        call, text = self._current, self.arguments.code()
-        edited = text if verdict != "deny" and text != self._shown else None
+    def _allow(self, verdict: Literal["allow", "allow_for_run"]) -> None:
+        request, text = self._current, self.arguments.code()
+        if request is None:
+            return
+        if text == self._shown:
+            self._workspace.send(Decide(request.call, verdict))
+            self._answered(request)
+            return
 
-        def failed(problem: Problem) -> None:
-            if call == self._current:
-                self.error.setText(problem.message)
-                self._enable(True)
+        def refused(problem: Problem) -> None:
+            if request is self._current:
+                self._checking = False
+                self.error.setText(clip(problem.message, _ERROR_CHARS))
+                self.error.setToolTip(plain_tip(problem.message))
+                self.error.show()
+                self._update_buttons()
 
-        self._guard.stop()
-        self._enable(False)
-        self._workspace.send(Decide(call, verdict, edited, self.reason.text()), on_failed=failed)
+        self._checking = True
+        self._update_buttons()
+        self._workspace.send(Decide(request.call, verdict, text), lambda _: self._answered(request), refused)
 
-    def _enable(self, enabled: bool) -> None:
-        for button in self._buttons:
-            button.setEnabled(enabled)
+    def _answered(self, request: ApprovalNeeded) -> None:
+        self._just_answered.start(QApplication.doubleClickInterval())
+        self._waiting.pop(request.call, None)
+        self._show_first()
 
     def _on_notice(self, notice: Notice) -> None:
         if isinstance(notice, ApprovalNeeded):
@@ -98,28 +198,74 @@ class ApprovalDialog(QDialog):
             self._show_first()
 
     def _on_events(self, events: list[Event]) -> None:
-        for event in events:
-            if isinstance(event, ApprovalDecided):
-                self._waiting.pop(event.span, None)
-        self._show_first()
+        if self._waiting:
+            for event in events:
+                if isinstance(event, ApprovalDecided):
+                    self._waiting.pop(event.span, None)
+            self._show_first()
 
     def _show_first(self) -> None:
-        call = next(iter(self._waiting), "")
-        if call == self._current:
-            return
-        self._current = call
-        if not call:
-            self.hide()
-            return
-        request = self._waiting[call]
-        self.heading.setText(
-            _visible(f"{' → '.join(request.chain)} asks to call {request.tool}\n\n{request.description}")
-        )
-        self.arguments.set_code(_visible(request.arguments), "json")
-        self._shown = self.arguments.code()
-        self.error.clear()
+        request = next(iter(self._waiting.values()), None)
+        self.count.setText(f"{len(self._waiting) - 1:,} more waiting" if len(self._waiting) > 1 else "")
+        if request is not self._current:
+            self._current = request
+            if request:
+                self._present(request)
+        self.setVisible(request is not None)
+
+    def _present(self, request: ApprovalNeeded) -> None:
+        self.chain.setText(f"{' → '.join(map(self._objects.name, request.chain))} asks to call")
+        self.tool.setText(request.tool)
+        self.tool.setToolTip(plain_tip(request.tool))
+        self.description.setText(request.description)
+        self._fit_description()
+        self._shown = pretty(request.arguments)[0]
+        self.arguments.set_code(self._shown, "json")
         self.reason.clear()
         self.reason.setFocus()
-        self._enable(False)
-        self._guard.start()
-        self.show()
+        self._checking = False
+        self._guard.start(QApplication.doubleClickInterval())
+        self._update_buttons()
+
+    def _fit_description(self) -> None:
+        tallest = _DESCRIPTION_LINES * self.description.fontMetrics().lineSpacing()
+        self._about.setFixedHeight(max(0, min(self.description.heightForWidth(self.width() - 32), tallest)))
+
+    def _update_buttons(self) -> None:
+        self.arguments.setReadOnly(self._checking)
+        self.revert.setEnabled(not self._checking)
+        self.deny.setEnabled(not self._checking and not self._just_answered.isActive())
+        for button in (self.allow, self.allow_for_run):
+            button.setEnabled(not self._checking and not self._guard.isActive())
+
+    def _on_edit(self) -> None:
+        self.revert.setVisible(self.arguments.code() != self._shown)
+        self.error.hide()
+
+    def _select_call(self) -> None:
+        if request := self._current:
+            self._workspace.select(Selection(object=request.chain[-1], run=request.run, span=request.call))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.isAutoRepeat():  # A held Escape would deny every request in turn.
+            return
+        enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if enter and self.focusWidget() is self.reason and self.reason.text():
+            self.deny.click()
+        else:
+            super().keyPressEvent(event)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        # Never refused, because that would cancel the application's exit. The next request reopens it.
+        self.reject()
+        event.accept()
+        QTimer.singleShot(0, self, self._show_first)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_description()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange:
+            self._colour()

@@ -103,6 +103,5 @@ def _evaluate(source: str, names: dict[str, Any]) -> tuple[tuple[Any, ...], dict
         raise CommandError(f"The arguments are not valid Python: {error.msg}. {advice}") from None
     if not (isinstance(tree.body, ast.Call) and isinstance(tree.body.func, ast.Name)):
         raise CommandError(f"The arguments have an unmatched bracket. {advice}")
-    collected: tuple[tuple[Any, ...], dict[str, Any]]
-    collected = eval(code, {**names, "__collect__": lambda *args, **kwargs: (args, kwargs)})
-    return collected
+    args, kwargs = eval(code, {**names, "__collect__": lambda *args, **kwargs: (args, kwargs)})
+    return args, kwargs

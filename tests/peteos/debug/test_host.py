@@ -1,7 +1,7 @@
 import asyncio
 import sys
 
-from peteos.debug import Command, Done, Failed, Host
+from peteos.debug import Command, Done, Host
 
 
 class Halve(Command, frozen=True):
@@ -25,6 +25,7 @@ def test_each_command_is_answered_even_after_sys_exit():
                 host.submit(command)
 
     asyncio.run(main())
-    assert [type(notice) for notice in sent] == [Failed, Failed, Done]
-    assert sent[0].problem.message == "SystemExit: odd"
-    assert sent[2] == Done(commands[2].id, 2)
+    exited, unknown, halved = sorted(sent, key=lambda notice: [c.id for c in commands].index(notice.id))
+    assert exited.problem.message == "SystemExit: odd"
+    assert "no handler for Command" in unknown.problem.message
+    assert halved == Done(commands[2].id, 2)

@@ -1,0 +1,125 @@
+import json
+import random
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel
+
+from peteos.debug import ApprovalNeeded, Done, Failed, Problem
+from peteos.events import ApprovalDecided
+from workbench.panels.approval import ApprovalDialog
+from workbench.state import Selection, Workspace
+
+pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
+
+
+class Bench:
+    def __init__(self, qtbot):
+        self.sent = []
+        self.workspace = Workspace(None, self.sent.append)
+        self.dialog = ApprovalDialog(self.workspace)
+        qtbot.addWidget(self.dialog)
+
+    def ask(self, calls, arguments='{"amount":4}', description="Pay."):
+        self.workspace.receive(
+            ApprovalNeeded(call, "run", ("Desk", "Till"), f"pay_{call}", description, arguments, "{}")
+            for call in calls
+        )
+
+    @property
+    def verdicts(self):
+        return [(command.call, command.verdict, command.arguments) for command in self.sent]
+
+
+@pytest.fixture
+def bench(qtbot, quick_clicks):
+    return Bench(qtbot)
+
+
+def test_it_shows_the_call_as_text_without_taking_over(bench):
+    dialog = bench.dialog
+    assert not dialog.isVisible()
+    bench.ask("ab", description="<b>Pay</b> " + "x" * 5000)
+    assert dialog.isVisible() and not dialog.isModal() and dialog.width() < 700
+    assert (dialog.chain.text(), dialog.count.text()) == ("Desk → Till asks to call", "1 more waiting")
+    assert json.loads(dialog.arguments.code()) == {"amount": 4}
+    assert {label.textFormat() for label in dialog.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
+    dialog.inspect.click()
+    assert bench.workspace.selection == Selection(object="Till", run="run", span="a")
+
+
+@pytest.mark.parametrize(("button", "verdict"), [(name, name) for name in ("allow", "allow_for_run", "deny")])
+def test_a_double_click_answers_one_request(qtbot, bench, button, verdict):
+    button = getattr(bench.dialog, button)
+    bench.ask("ab")
+    qtbot.waitUntil(button.isEnabled)
+    for _ in range(2):
+        qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
+    assert bench.verdicts == [("a", verdict, None)]
+    assert bench.dialog.tool.text() == "pay_b"
+
+
+def test_escape_closing_and_a_reason_deny_at_once(qtbot, bench):
+    bench.ask("abc")
+    qtbot.keyClick(bench.dialog, Qt.Key.Key_Escape)
+    assert bench.dialog.close()
+    qtbot.waitUntil(lambda: bench.dialog.isVisible() and bench.dialog.deny.isEnabled())
+    qtbot.keyClicks(bench.dialog.reason, "Too much")
+    qtbot.keyClick(bench.dialog.reason, Qt.Key.Key_Return)
+    assert bench.verdicts == [(call, "deny", None) for call in "abc"]
+    assert [command.reason for command in bench.sent] == ["", "", "Too much"]
+    assert not bench.dialog.isVisible()
+
+
+def test_a_refused_edit_stays_for_mending(qtbot, bench):
+    dialog = bench.dialog
+    bench.ask("a")
+    qtbot.waitUntil(dialog.allow.isEnabled)
+    dialog.arguments.setPlainText("{")
+    dialog.allow.click()
+    assert dialog.arguments.isReadOnly()
+    bench.workspace.receive([Failed(bench.sent[0].id, Problem("Not JSON."))])
+    assert (dialog.error.isVisible(), dialog.error.text(), dialog.arguments.code()) == (
+        True,
+        "Not JSON.",
+        "{",
+    )
+    dialog.revert.click()
+    assert json.loads(dialog.arguments.code()) == {"amount": 4}
+    dialog.arguments.setPlainText('{"amount": 2}')
+    dialog.allow.click()
+    bench.workspace.receive([Done(bench.sent[1].id)])
+    assert bench.verdicts[1] == ("a", "allow", '{"amount": 2}')
+    assert not dialog.isVisible()
+
+
+def test_a_stopped_call_is_withdrawn_and_its_edit_goes_with_it(bench):
+    bench.ask("ab")
+    bench.dialog.arguments.setPlainText("{}")
+    ids = {"run": "run", "object": "Till", "span": "a", "cause": "run"}
+    bench.workspace.receive([ApprovalDecided(seq=1, wall_ns=0, mono_ns=0, allowed=False, **ids)])
+    assert json.loads(bench.dialog.arguments.code()) == {"amount": 4}
+    assert not bench.dialog.allow.isEnabled()
+
+
+def test_no_typing_allows_but_the_shortcut_does(qtbot, bench):
+    dialog, chance, key = bench.dialog, random.Random(1), Qt.Key
+    keys = [key.Key_Tab, key.Key_Backtab, key.Key_Space, key.Key_Return, key.Key_Right, key.Key_A, key.Key_Y]
+    bench.ask(map(str, range(400)))
+    dialog.activateWindow()
+    qtbot.waitUntil(dialog.isActiveWindow)
+    for _ in range(300):
+        for button in (dialog.allow, dialog.allow_for_run, dialog.deny):
+            button.setEnabled(True)
+        qtbot.keyClick(dialog.focusWidget(), chance.choice(keys))
+    assert {command.verdict for command in bench.sent} == {"deny"}
+    qtbot.waitUntil(dialog.allow.isEnabled)
+    qtbot.keyClick(dialog, key.Key_Y, Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier)
+    assert bench.sent[-1].verdict == "allow"
+
+
+def test_big_arguments_are_whole_but_laid_out_in_parts(bench):
+    arguments = {"text": "word " * 1_000_000, "last": 1}
+    bench.ask("a", json.dumps(arguments))
+    assert json.loads(bench.dialog.arguments.code()) == arguments
+    assert bench.dialog.arguments.document().characterCount() < 100_000
