@@ -3,7 +3,7 @@
 from functools import cache
 from string import Template
 
-from PySide6.QtCore import QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QDir, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QIconEngine, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
@@ -17,6 +17,11 @@ _COLORS = {
     "base": ("#ffffff", "#181b21"),
     "surface": ("#f2f4f7", "#21252d"),
     "border": ("#d5dae2", "#363c48"),
+    "outline": ("#bcc3cf", "#4a5262"),
+    "faint": ("#939baa", "#687183"),
+    "hover": ("#e7eaf0", "#2b303a"),
+    "error_wash": ("#fdeeee", "#382126"),
+    "warning_wash": ("#fdf5e1", "#332c1c"),
     "selection": ("#d9e6fc", "#2a4068"),
     "accent": ("#2260d0", "#72a7ff"),
     "ok": ("#187540", "#5cc98a"),
@@ -48,17 +53,22 @@ def color(name: str) -> QColor:
 
 def apply(app: QApplication, *, dark: bool) -> None:
     """Give the whole application the light or the dark theme."""
+    if app.property("dark") == dark and app.palette().color(_Role.Window).name() == _COLORS["surface"][dark]:
+        return
+    app.setProperty("dark", dark)
+    QDir.setSearchPaths("theme", [str(RESOURCES / "themes")])
     colors = {name: pair[dark] for name, pair in _COLORS.items()}
     palette = QPalette(QColor(colors["surface"]))
     for name, roles in _PALETTE.items():
         for role in roles:
             palette.setColor(role, QColor(colors[name]))
     for role in _PALETTE["text"]:
-        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor(colors["muted"]))
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor(colors["faint"]))
     sheet = Template((RESOURCES / "themes" / "workbench.qss").read_text(encoding="utf-8"))
     # Styled widgets keep their old palette unless the sheet is taken off first.
     app.setStyleSheet("")
-    app.setStyle("Fusion")
+    if app.style().name() != "fusion":
+        app.setStyle("Fusion")
     app.setPalette(palette)
     app.setStyleSheet(sheet.substitute(colors))
 

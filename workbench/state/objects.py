@@ -13,10 +13,14 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from peteos import events as ev
+from peteos.debug import Notice, ObjectGone
 from workbench.state.signal import Signal
 
 if TYPE_CHECKING:
     from workbench.state.workspace import Workspace
+
+MAX_DEPTH = 16
+"""A chain that goes deeper continues at the top level."""
 
 
 class Status(StrEnum):
@@ -26,6 +30,7 @@ class Status(StrEnum):
     APPROVAL = "waiting for approval"
     LOCK = "waiting for a lock"
     FAILED = "failed"
+    GONE = "no longer exists"
 
 
 _STATUS_AFTER: dict[type[ev.Event], Status] = {
@@ -39,37 +44,57 @@ _STATUS_AFTER: dict[type[ev.Event], Status] = {
 }
 
 
+@dataclass(slots=True, eq=False)
+class Row:
+    """A place in the tree. Only an object's first row has children, so a cycle or a share adds one row."""
+
+    object: str = ""
+    parent: Row | None = None
+    position: int = 0
+    depth: int = 0
+    path: str = ""
+    """Where the parent holds it. Empty if the parent only called it, or holds it no longer."""
+    children: list[Row] = field(default_factory=list)
+
+
 @dataclass(slots=True)
 class Node:
     name: str
-    children: dict[str, str] = field(default_factory=dict)
-    """Each child's id and attribute path. A child may be shared, or be an ancestor."""
+    rows: list[Row] = field(default_factory=list)
     runs: dict[str, Status] = field(default_factory=dict)
     failed: bool = False
+    gone: bool = False
 
     @property
     def status(self) -> Status:
         """The run that holds the lock speaks for the object, ahead of those that wait for it."""
         if self.runs:
             return next((status for status in self.runs.values() if status != Status.LOCK), Status.LOCK)
-        return Status.FAILED if self.failed else Status.IDLE
+        return Status.FAILED if self.failed else Status.GONE if self.gone else Status.IDLE
 
 
 class Objects:
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
+        self.top = Row()
+        self.grown: Signal[[list[Row]]] = Signal()
+        """The rows that have new children. Rows are only ever appended."""
         self.changed: Signal[[set[str]]] = Signal()
+        """The objects that are new, or have a new status or path."""
         self._instances: Counter[str] = Counter()
+        self._links: dict[tuple[str, str], Row] = {}
+        self._held: dict[tuple[str, str], Row] = {}
+        self._grown: dict[Row, None] = {}
+        self._changed: set[str] = set()
 
     def name(self, object_id: str) -> str:
         node = self.nodes.get(object_id)
         return node.name if node else object_id
 
     def take(self, events: list[ev.Event]) -> None:
-        changed: set[str] = set()
         for event in events:
             if isinstance(event, ev.ObjectSeen):
-                self._see(event, changed)
+                self._see(event)
             elif node := self.nodes.get(event.object):
                 if isinstance(event, ev.RunFinished):
                     node.runs.pop(event.run, None)
@@ -78,22 +103,49 @@ class Objects:
                     node.runs[event.run] = status
                 else:
                     continue
-                changed.add(event.object)
+                self._changed.add(event.object)
+        grown, changed = list(self._grown), self._changed
+        self._grown, self._changed = {}, set()
+        if grown:
+            self.grown.emit(grown)
         if changed:
             self.changed.emit(changed)
 
-    def _see(self, event: ev.ObjectSeen, changed: set[str]) -> None:
+    def take_notice(self, notice: Notice) -> None:
+        if isinstance(notice, ObjectGone) and (node := self.nodes.get(notice.object)):
+            node.gone = True
+            self.changed.emit({notice.object})
+
+    def _see(self, event: ev.ObjectSeen) -> None:
+        parent = self.nodes.get(event.parent)
         if event.object not in self.nodes:
             self._instances[event.class_name] += 1
             number = self._instances[event.class_name]
             self.nodes[event.object] = Node(event.class_name + (f" #{number}" if number > 1 else ""))
-            changed.add(event.object)
-        if parent := self.nodes.get(event.parent):
-            known = parent.children.get(event.object)
-            path = event.path or known or ""
-            if path != known:
-                parent.children[event.object] = path
-                changed.add(event.parent)
+            if not parent or parent.rows[0].depth >= MAX_DEPTH:
+                self._append(self.top, event.object)
+        if not parent:
+            return
+        link = (event.parent, event.object)
+        if link not in self._links:
+            self._links[link] = self._append(parent.rows[0], event.object)
+        row = self._links[link]
+        if event.path and event.path != row.path:
+            former = self._held.get((event.parent, event.path))
+            if former and former.path == event.path:
+                former.path = ""
+                self._changed.add(former.object)
+            self._held[event.parent, event.path] = row
+            row.path = event.path
+            self._changed.add(event.object)
+
+    def _append(self, parent: Row, object_id: str) -> Row:
+        row = Row(object_id, parent, len(parent.children), parent.depth + 1)
+        parent.children.append(row)
+        self.nodes[object_id].rows.append(row)
+        self._grown[parent] = None
+        self._changed.add(object_id)
+        return row
 
 
 _BY_WORKSPACE: WeakKeyDictionary[Workspace, Objects] = WeakKeyDictionary()
@@ -104,4 +156,5 @@ def objects_of(workspace: Workspace) -> Objects:
     if workspace not in _BY_WORKSPACE:
         _BY_WORKSPACE[workspace] = objects = Objects()
         workspace.events.connect(objects.take)
+        workspace.notices.connect(objects.take_notice)
     return _BY_WORKSPACE[workspace]

@@ -1,32 +1,61 @@
-"""A dismissible strip that shows a message as plain text."""
+"""A dismissible strip that shows a message, and details on request, as plain text."""
 
-from PySide6.QtWidgets import QApplication, QFrame, QGridLayout, QPlainTextEdit, QToolButton
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QLabel, QSizePolicy, QToolButton, QVBoxLayout
 
 from workbench import theme
+from workbench.widgets.buttons import icon_button
+from workbench.widgets.code_view import CodeView
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.format import one_line
 
 
 class Banner(QFrame):
     def __init__(self, name: str, kind: str = "error") -> None:
-        """`kind` names the colour of its buttons: error or warning."""
+        """`kind` is error, warning or info."""
         super().__init__()
         self.setAccessibleName(name)
-        self._text = QPlainTextEdit(readOnly=True)
-        self._text.setFont(theme.mono_font())
-        self._text.setMaximumHeight(6 * self._text.fontMetrics().lineSpacing())
-        self.copy_button = QToolButton(autoRaise=True)
-        self.copy_button.setIcon(theme.icon("copy", kind))
-        self.copy_button.clicked.connect(lambda: QApplication.clipboard().setText(self._text.toPlainText()))
-        self.dismiss_button = QToolButton(autoRaise=True)
-        self.dismiss_button.setIcon(theme.icon("close", kind))
-        self.dismiss_button.clicked.connect(self.hide)
-        layout = QGridLayout(self)
-        layout.addWidget(self._text, 0, 0, 2, 1)
-        for row, (button, label) in enumerate([(self.dismiss_button, "Dismiss"), (self.copy_button, "Copy")]):
-            button.setToolTip(label)
-            button.setAccessibleName(label)
-            layout.addWidget(button, row, 1)
+        self.setProperty("banner", kind)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self._whole = ""
+        mark = QToolButton()
+        mark.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        mark.setIcon(theme.icon(kind, "accent" if kind == "info" else kind))
+        mark.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.message = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        # A long word must not widen the window.
+        self.message.setMinimumWidth(1)
+        self.details = CodeView()
+        self.details.setAccessibleName(f"{name} details")
+        self.details.setFixedHeight(9 * self.details.fontMetrics().lineSpacing())
+        self.details.hide()
+        self.details_button = flat_button("Details", checkable=True)
+        self.details_button.toggled.connect(self.details.setVisible)
+        self.copy_button = icon_button("copy", "Copy", lambda: QApplication.clipboard().setText(self._whole))
+        self.dismiss_button = icon_button("close", "Dismiss", self.hide)
+
+        row = QHBoxLayout()
+        row.setSpacing(4)
+        row.addWidget(mark, 0, Qt.AlignmentFlag.AlignTop)
+        row.addWidget(self.message, 1)
+        for button in (self.details_button, self.copy_button, self.dismiss_button):
+            row.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(6, 6, 6, 6)
+        column.addLayout(row)
+        column.addWidget(self.details)
         self.hide()
 
-    def show_text(self, text: str) -> None:
-        self._text.setPlainText(text)
+    def show_text(self, message: str, details: str = "") -> None:
+        """A message too long for the strip is given whole in the details."""
+        short = one_line(message, 240)
+        self._whole = f"{message}\n\n{details}" if details else message
+        more = details if short == message else self._whole
+        self.message.setText(short)
+        # Setting the same text again would lose the reader's place in it.
+        if more != self.details.code():
+            self.details.set_code(more, "text")
+        self.details_button.setVisible(bool(more))
+        self.details.setVisible(bool(more) and self.details_button.isChecked())
         self.show()

@@ -1,0 +1,72 @@
+"""The toolbar's choice of model."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QLabel
+
+from peteos.debug import ModelInfo
+from workbench import theme
+from workbench.actions.shell import Shell
+from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.listen import listen
+
+
+def _label(model: ModelInfo) -> str:
+    label = one_line(model.label, 80)
+    return f"Scripted: {label}" if model.scripted and "scripted" not in label.lower() else label
+
+
+class _ModelChoice:
+    def __init__(self, shell: Shell) -> None:
+        self._workspace = workspace = shell.workspace
+        self._box = QComboBox()
+        self._box.setAccessibleName("Model")
+        self._box.setToolTip("The model for the next run and its sub-agents. No role is changed.")
+        self._box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self._box.setMaximumWidth(360)
+        self._box.setMaxVisibleItems(20)
+        self._box.currentIndexChanged.connect(self._chosen)
+        shell.toolbar.addWidget(QLabel("Model"))
+        shell.toolbar.addWidget(self._box)
+        self._note = QLabel("Replies are scripted; the tools really run")
+        self._note.setObjectName("scriptedNote")
+        self._scripted = shell.toolbar.addWidget(self._note)
+        self._problems = shell.toolbar.addAction(theme.icon("warning", "warning"), "Backend problem")
+        self._banner = shell.add_banner("Backends", "warning")
+        self._problems.triggered.connect(
+            lambda: self._banner.show_text("\n\n".join(workspace.models.problems))
+        )
+        shell.menus["Run"].addSeparator()
+        shell.add_action("Run", "Refresh the &model list", workspace.refresh_models)
+        listen(shell.window, workspace.models_changed, self._fill)
+        self._fill()
+
+    def _fill(self) -> None:
+        box, listed, chosen = self._box, self._workspace.models, self._workspace.model
+        box.blockSignals(True)
+        box.clear()
+        box.addItem(theme.icon("user", "muted"), "As each role says", "")
+        for model in listed.models:
+            icon = theme.icon("edit", "warning") if model.scripted else theme.icon("model", "model")
+            box.addItem(icon, _label(model), model.id)
+            box.setItemData(box.count() - 1, plain_tip(model.label), Qt.ItemDataRole.ToolTipRole)
+        # Dropping a choice that has gone would send the next prompt to some other provider.
+        if box.findData(chosen) < 0:
+            box.addItem(theme.icon("warning", "warning"), f"{one_line(chosen, 80)} (unavailable)", chosen)
+        box.setCurrentIndex(box.findData(chosen))
+        box.blockSignals(False)
+        self._mark_scripted()
+        self._problems.setVisible(bool(listed.problems))
+        self._problems.setToolTip(plain_tip("\n\n".join(listed.problems)))
+        if not listed.problems:
+            self._banner.hide()
+
+    def _chosen(self) -> None:
+        self._workspace.model = self._box.currentData()
+        self._mark_scripted()
+
+    def _mark_scripted(self) -> None:
+        chosen = self._workspace.model
+        self._scripted.setVisible(any(m.scripted and m.id == chosen for m in self._workspace.models.models))
+
+
+install = _ModelChoice

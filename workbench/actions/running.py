@@ -1,0 +1,46 @@
+"""Run and Stop."""
+
+from workbench import theme
+from workbench.actions.shell import Shell
+from workbench.panels.conversation import ConversationPanel
+from workbench.state.subject import Subject
+from workbench.widgets.listen import listen
+
+
+def install(shell: Shell) -> None:
+    workspace = shell.workspace
+    shell.add_action(
+        "Run",
+        "&Run",
+        lambda: _run(shell),
+        keys=["F5", "Ctrl+R"],
+        icon=theme.icon("run", "ok"),
+        tip="Send the prompt. In the demo, with no prompt, run its example",
+        toolbar=True,
+    )
+    stop = shell.add_action(
+        "Run",
+        "&Stop",
+        workspace.stop,
+        keys=["Shift+F5", "Ctrl+."],
+        icon=theme.icon("stop", "error"),
+        tip="Stop every run",
+        toolbar=True,
+    )
+    shell.add_action("Run", "Run the &demo", workspace.run_demo)
+
+    def enable() -> None:
+        stop.setEnabled(bool(workspace.active_runs))
+
+    listen(shell.window, workspace.runs_changed, enable)
+    enable()
+
+
+def _run(shell: Shell) -> None:
+    composer = shell.panel(ConversationPanel).composer
+    info = Subject(shell.workspace, shell.workspace.selection).class_info
+    if composer.prompt.text().strip():
+        composer.send()
+    elif info and info.default_model:
+        shell.workspace.run_demo()
+    shell.docks.reveal("Conversation")

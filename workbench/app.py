@@ -1,0 +1,122 @@
+"""Starts the window and its host, and ends the process in order."""
+
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NoReturn
+
+from PySide6.QtCore import QSettings, QSocketNotifier, QTimer
+from PySide6.QtWidgets import QApplication
+
+from peteos.debug import Imported, Problem
+from workbench.host import open_workspace
+from workbench.state import Workspace
+from workbench.window import MainWindow
+
+_NAME = "peteos-workbench"
+_EXIT_SECONDS = 0.5
+_QUIT_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+def run(start: Callable[[Workspace], object]) -> int:
+    """Show the window, call `start`, and return when the window has closed. Needs a QApplication."""
+    QApplication.setApplicationName(_NAME)
+    QApplication.setQuitOnLastWindowClosed(False)
+    settings = QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "peteos", "workbench")
+    with (
+        _quit_on_signals(),
+        tempfile.TemporaryDirectory(prefix=f"{_NAME}-", ignore_cleanup_errors=True) as folder,
+    ):
+        link = open_workspace(Path(folder) / "session.ptrace")
+        try:
+            window = MainWindow(link.workspace, settings)
+            window.shell.closing.connect(_quit)
+            window.show()
+            start(link.workspace)
+            QApplication.exec()
+            window.close()
+            # Floating docks and dialogs must not linger while the host stops.
+            for widget in QApplication.topLevelWidgets():
+                widget.hide()
+            QApplication.processEvents()
+        finally:
+            stopped = link.close()
+    if not stopped:
+        print("User code had not returned, and was abandoned.", file=sys.stderr)
+        _exit_now()
+    # Python waits for every thread that user code started, unless something ends the wait.
+    deadline = threading.Timer(_EXIT_SECONDS, _exit_now)
+    deadline.daemon = True
+    deadline.start()
+    return 0
+
+
+def open_targets(workspace: Workspace, targets: Sequence[str], invoke: Sequence[str] | None = None) -> None:
+    """Open the targets, or the demo if there are none. `invoke` is a class's name and a prompt for it."""
+    if not targets:
+        workspace.open_demo()
+    opened: list[Imported] = []
+
+    def count(imported: Imported) -> None:
+        opened.append(imported)
+        if imported.problem:
+            print(f"{imported.target}: {imported.problem.message}", file=sys.stderr)
+        if invoke and len(opened) == len(targets):
+            _invoke(workspace, opened, *invoke)
+
+    for target in targets:
+        workspace.open_target(target, count)
+
+
+def _invoke(workspace: Workspace, opened: list[Imported], name: str, prompt: str) -> None:
+    def refuse(problem: Problem) -> None:
+        print(problem.message, file=sys.stderr)
+        workspace.problem.emit(problem)
+
+    classes = {info.id: info for imported in opened for info in imported.classes}
+    found = [info.id for info in classes.values() if name in (info.name, info.id)]
+    if len(found) == 1:
+        workspace.create_instance(found[0], "", lambda made: workspace.start_run(made, prompt), refuse)
+    elif found:
+        refuse(Problem(f"Several classes are named {name}. Give --invoke one of: {', '.join(found)}."))
+    elif classes or not any(imported.problem for imported in opened):
+        names = ", ".join(info.name for info in classes.values()) or "none"
+        refuse(Problem(f"There is no agentic class {name} to invoke. The targets define: {names}."))
+
+
+def _quit(*_: object) -> None:
+    # By a timer, because a signal may come before the event loop has started.
+    QTimer.singleShot(0, lambda: QApplication.exit(0))
+
+
+@contextmanager
+def _quit_on_signals() -> Iterator[None]:
+    """Python runs a handler only between bytecodes, so a socket wakes Qt's idle loop for it."""
+    reader, writer = socket.socketpair()
+    with reader, writer:
+        writer.setblocking(False)
+        notifier = QSocketNotifier(reader.fileno(), QSocketNotifier.Type.Read)
+        notifier.activated.connect(lambda: reader.recv(64))
+        signal.set_wakeup_fd(writer.fileno())
+        for number in _QUIT_SIGNALS:
+            # nohup and the like have chosen to ignore a hang-up.
+            if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, _quit)
+        try:
+            yield
+        finally:
+            notifier.setEnabled(False)
+            signal.set_wakeup_fd(-1)
+
+
+def _exit_now() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):
+            stream.flush()
+    os._exit(0)

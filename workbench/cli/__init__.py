@@ -1,0 +1,50 @@
+"""The `peteos-workbench` command. Nothing here imports Qt until a window is wanted."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from workbench import version
+from workbench.cli.display import require_qt
+
+SUBCOMMANDS: dict[str, str] = {}
+"""Each name and its line of help. `workbench.cli.NAME.main(arguments)` runs it and returns the exit code."""
+
+
+def _parser() -> argparse.ArgumentParser:
+    commands = "".join(f"\n  {name:<22}{summary}" for name, summary in SUBCOMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="peteos-workbench",
+        description="Debug Python objects that have their own agents.\n"
+        "With no target, opens a demo that needs no key, account or network.",
+        epilog=f"commands:{commands}" if commands else None,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help="a .py file, package or dotted name")
+    parser.add_argument(
+        "--invoke", nargs=2, metavar=("CLASS", "PROMPT"), help="make an instance of CLASS and send it PROMPT"
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if arguments and arguments[0] in SUBCOMMANDS:
+        return int(importlib.import_module(f"{__name__}.{arguments[0]}").main(arguments[1:]))
+    parser = _parser()
+    options = parser.parse_intermixed_args(arguments)
+    if options.version:
+        print(parser.prog, version())
+        return 0
+    if options.invoke and not options.targets:
+        parser.error("--invoke needs the TARGET that defines the class")
+    if options.invoke and not options.invoke[1].strip():
+        parser.error("--invoke needs a PROMPT that is not empty")
+    try:
+        require_qt()
+        from workbench import app
+    except KeyboardInterrupt:
+        return 130
+    return app.run(lambda workspace: app.open_targets(workspace, options.targets, options.invoke))

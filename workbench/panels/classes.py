@@ -1,0 +1,246 @@
+"""The agentic classes of each open target, and making instances of them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPoint, QSortFilterProxyModel, Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QMenu, QStackedLayout, QVBoxLayout, QWidget
+
+from peteos.debug import ClassInfo, Imported, Problem
+from workbench import theme
+from workbench.panels.new_instance import NewInstanceDialog
+from workbench.state import Selection, Workspace
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.format import counted, one_line, plain_tip
+from workbench.widgets.listen import listen
+from workbench.widgets.noted_tree import NOTE_ROLE, TOP, Index, NotedTree
+
+_Role = Qt.ItemDataRole
+
+
+@dataclass(slots=True, eq=False)
+class _Target:
+    position: int
+    imported: Imported
+    entries: tuple[Problem | ClassInfo, ...] = ()
+
+
+def _look(entry: Imported | Problem | ClassInfo) -> tuple[str, str, str, tuple[str, str]]:
+    """A row's text, note, tooltip and icon."""
+    if isinstance(entry, ClassInfo):
+        tools = counted(entry.tool_count, "tool")
+        tip = f"{entry.name}({', '.join(entry.required_arguments)}), {tools}\n{entry.summary}"
+        return entry.name, tools, tip.strip(), ("class", "accent")
+    if isinstance(entry, Problem):
+        text = f"Line {entry.line}: {entry.message}" if entry.line else entry.message
+        return one_line(text), "", f"{text}\nClick for the details.", ("error", "error")
+    note = "failed to import" if entry.problem else "" if entry.classes else "no agentic classes"
+    return Path(entry.target).name or entry.target, note, entry.target, ("open", "muted")
+
+
+class ClassesModel(QAbstractItemModel):
+    """Targets, and under each its import problem and its classes. A child's pointer is its target."""
+
+    def __init__(self, workspace: Workspace, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._workspace = workspace
+        self._targets: list[_Target] = []
+        self._root = object()
+        listen(self, workspace.imports_changed, self._sync)
+        self._sync()
+
+    def entry(self, index: Index) -> Imported | Problem | ClassInfo:
+        target = index.internalPointer()
+        if isinstance(target, _Target):
+            return target.entries[index.row()]
+        return self._targets[index.row()].imported
+
+    def find(self, class_id: str) -> QModelIndex:
+        for target in self._targets:
+            for row, entry in enumerate(target.entries):
+                if isinstance(entry, ClassInfo) and entry.id == class_id:
+                    return self.createIndex(row, 0, target)
+        return TOP
+
+    def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
+        if not self.hasIndex(row, column, parent):
+            return TOP
+        return self.createIndex(row, column, self._targets[parent.row()] if parent.isValid() else self._root)
+
+    def parent(self, index: Index) -> QModelIndex:  # type: ignore[override]
+        target = index.internalPointer()
+        return self.createIndex(target.position, 0, self._root) if isinstance(target, _Target) else TOP
+
+    def rowCount(self, parent: Index = TOP) -> int:
+        if not parent.isValid():
+            return len(self._targets)
+        return len(self._targets[parent.row()].entries) if parent.internalPointer() is self._root else 0
+
+    def columnCount(self, parent: Index = TOP) -> int:
+        return 1
+
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
+        if not index.isValid():
+            return None
+        entry = self.entry(index)
+        text, note, tip, icon = _look(entry)
+        match role:
+            case _Role.DisplayRole:
+                return text
+            case _Role.ToolTipRole:
+                return plain_tip(tip)
+            case _Role.DecorationRole:
+                return theme.icon(*icon)
+            case _Role.ForegroundRole if isinstance(entry, Problem):
+                return theme.color("error")
+        return note if role == NOTE_ROLE else None
+
+    def _sync(self) -> None:
+        known = {target.imported.target: target for target in self._targets}
+        for name, imported in self._workspace.imports.items():
+            target = known.get(name)
+            if target is None:
+                target = _Target(len(self._targets), imported)
+                self.beginInsertRows(TOP, target.position, target.position)
+                self._targets.append(target)
+                self.endInsertRows()
+            elif target.imported == imported:
+                continue
+            self._fill(target, imported)
+
+    def _fill(self, target: _Target, imported: Imported) -> None:
+        index = self.index(target.position, 0)
+        if target.entries:
+            self.beginRemoveRows(index, 0, len(target.entries) - 1)
+            target.entries = ()
+            self.endRemoveRows()
+        target.imported = imported
+        self.dataChanged.emit(index, index)
+        entries: tuple[Problem | ClassInfo, ...] = imported.classes
+        if imported.problem:
+            entries = (imported.problem, *entries)
+        if entries:
+            self.beginInsertRows(index, 0, len(entries) - 1)
+            target.entries = entries
+            self.endInsertRows()
+
+
+class ClassesPanel(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setAccessibleName("Classes")
+        self._workspace = workspace
+        self._following = False
+        self.model = ClassesModel(workspace, self)
+        self._shown = QSortFilterProxyModel(self, recursiveFilteringEnabled=True, autoAcceptChildRows=True)
+        self._shown.setFilterCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        self._shown.setSourceModel(self.model)
+        self.filter = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
+        self.filter.setAccessibleName("Filter classes")
+        self.new_button = flat_button("New", "add", "Make an instance of the class")
+        self.tree = NotedTree("Class list")
+        self.tree.setModel(self._shown)
+        self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self._hint = EmptyHint("")
+        self.setFocusProxy(self.filter)
+
+        bar = QHBoxLayout()
+        bar.setContentsMargins(6, 0, 6, 6)
+        bar.setSpacing(4)
+        bar.addWidget(self.filter)
+        bar.addWidget(self.new_button)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addLayout(bar)
+        self._pages = QStackedLayout()
+        column.addLayout(self._pages)
+        self._pages.addWidget(self._hint)
+        self._pages.addWidget(self.tree)
+
+        self.new_button.clicked.connect(self._create_current)
+        self.filter.textChanged.connect(self._filter)
+        self.filter.returnPressed.connect(self._create_current)
+        self.tree.selectionModel().currentChanged.connect(self._picked)
+        self.tree.clicked.connect(self._clicked)
+        self.tree.customContextMenuRequested.connect(self._menu)
+        # Not `activated`: some desktops send that on one click, and macOS does not on Return.
+        self.tree.doubleClicked.connect(self._create_current)
+        for key in ("Return", "Enter"):
+            shortcut = QShortcut(QKeySequence(key), self.tree, context=Qt.ShortcutContext.WidgetShortcut)
+            shortcut.activated.connect(self._create_current)
+        self._shown.rowsInserted.connect(lambda parent: self.tree.expand(parent))
+        listen(self, workspace.imports_changed, self._refresh)
+        listen(self, workspace.selection_changed, self._follow)
+        self.tree.expandAll()
+        self._refresh()
+
+    def _current(self) -> Imported | Problem | ClassInfo | None:
+        index = self._shown.mapToSource(self.tree.currentIndex())
+        return self.model.entry(index) if index.isValid() else None
+
+    def _create_current(self) -> None:
+        entry = self._current()
+        if not isinstance(entry, ClassInfo):
+            self._show_problem()
+        elif entry.required_arguments:
+            self._ask(entry)
+        else:
+            self._workspace.create_instance(entry.id)
+
+    def _ask(self, info: ClassInfo) -> None:
+        NewInstanceDialog(self._workspace, info, self).show()
+
+    def _menu(self, at: QPoint) -> None:
+        if self.tree.indexAt(at).isValid() and isinstance(info := self._current(), ClassInfo):
+            menu = QMenu(self)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.addAction("New instance", self._create_current)
+            menu.addAction("New instance with arguments…", lambda: self._ask(info))
+            menu.popup(self.tree.viewport().mapToGlobal(at))
+
+    def _clicked(self) -> None:
+        self._picked()
+        self._show_problem()
+
+    def _show_problem(self) -> None:
+        if isinstance(entry := self._current(), Problem):
+            self._workspace.problem.emit(entry)
+
+    def _picked(self) -> None:
+        entry = self._current()
+        self.new_button.setEnabled(isinstance(entry, ClassInfo))
+        if isinstance(entry, ClassInfo) and not self._following:
+            self._workspace.select(Selection(class_id=entry.id))
+
+    def _follow(self, selection: Selection) -> None:
+        if (index := self._shown.mapFromSource(self.model.find(selection.class_id))).isValid():
+            self._make_current(index)
+
+    def _make_current(self, index: QModelIndex) -> None:
+        self._following = True
+        self.tree.setCurrentIndex(index)
+        self._following = False
+
+    def _filter(self, text: str) -> None:
+        # Hiding the current row moves it, which is no choice of the user's.
+        self._following = True
+        self._shown.setFilterFixedString(text.strip())
+        self._following = False
+        self.tree.expandAll()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """Show the list or a hint, and keep a class current so that New always has one to make."""
+        no_match = "No class matches the filter."
+        self._hint.setText(no_match if self._workspace.imports else "Open a Python file to list its classes.")
+        self._pages.setCurrentIndex(self._shown.rowCount() > 0)
+        index = self._shown.index(0, 0)
+        while index.isValid() and not isinstance(self._current(), ClassInfo):
+            if isinstance(self.model.entry(self._shown.mapToSource(index)), ClassInfo):
+                self._make_current(index)
+            index = self.tree.indexBelow(index)
+        self.new_button.setEnabled(isinstance(self._current(), ClassInfo))

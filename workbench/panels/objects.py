@@ -1,0 +1,177 @@
+"""The live tree of objects and their sub-agents, with what each is doing."""
+
+from typing import Any
+
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
+from PySide6.QtWidgets import QHeaderView, QStackedLayout, QWidget
+
+from workbench import theme
+from workbench.state import Selection, Workspace
+from workbench.state.objects import Objects, Row, Status, objects_of
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.format import plain_tip
+from workbench.widgets.listen import listen
+from workbench.widgets.noted_tree import NOTE_ROLE, TOP, Index, NotedTree
+
+# A word short enough for a narrow dock, an icon and a colour.
+_LOOKS = {
+    Status.IDLE: ("idle", "object", "muted"),
+    Status.MODEL: ("model", "model", "model"),
+    Status.TOOL: ("tool", "tool", "tool"),
+    Status.APPROVAL: ("approval", "approval", "approval"),
+    Status.LOCK: ("lock", "lock", "lock"),
+    Status.FAILED: ("failed", "error", "error"),
+    Status.GONE: ("gone", "close", "muted"),
+}
+_OPEN_CHILDREN = 50
+_OPEN_DEPTH = 3
+_Role = Qt.ItemDataRole
+
+
+class ObjectsModel(QAbstractItemModel):
+    def __init__(self, objects: Objects, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._objects = objects
+        # The state grows first; views may see only the rows that they have been told of.
+        self._counts: dict[Row, int] = {}
+        self._insert([objects.top, *(node.rows[0] for node in objects.nodes.values())])
+        listen(self, objects.grown, self._insert)
+        listen(self, objects.changed, self._update)
+
+    def row_at(self, index: Index) -> Row:
+        row: Row = index.internalPointer() or self._objects.top
+        return row
+
+    def index_of(self, row: Row, column: int = 0) -> QModelIndex:
+        return self.createIndex(row.position, column, row) if row.parent else QModelIndex()
+
+    def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
+        above = self.row_at(parent)
+        if 0 <= row < self._counts.get(above, 0) and 0 <= column < 2:
+            return self.createIndex(row, column, above.children[row])
+        return TOP
+
+    def parent(self, index: Index) -> QModelIndex:  # type: ignore[override]
+        return self.index_of(self.row_at(index).parent or self._objects.top)
+
+    def rowCount(self, parent: Index = TOP) -> int:
+        return self._counts.get(self.row_at(parent), 0) if parent.column() < 1 else 0
+
+    def hasChildren(self, parent: Index = TOP) -> bool:
+        return self.rowCount(parent) > 0
+
+    def columnCount(self, parent: Index = TOP) -> int:
+        return 2
+
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
+        if not index.isValid():
+            return None
+        row = self.row_at(index)
+        node = self._objects.nodes[row.object]
+        word, icon, color = _LOOKS[node.status]
+        if role == _Role.ToolTipRole:
+            return plain_tip("\n".join([f"{node.name}: {node.status}", *self._relations(row)]))
+        if index.column() == 1:
+            match role:
+                case _Role.DisplayRole:
+                    return word
+                case _Role.AccessibleTextRole:
+                    return str(node.status)
+                case _Role.ForegroundRole:
+                    return theme.color(color)
+                case _Role.TextAlignmentRole:
+                    return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        elif role == _Role.DisplayRole:
+            return node.name
+        elif role == _Role.DecorationRole:
+            return theme.icon(icon if row is node.rows[0] else "link", color)
+        elif role == NOTE_ROLE:
+            return row.path
+        return None
+
+    def _relations(self, row: Row) -> list[str]:
+        lines = []
+        if row.parent and row.parent.object:
+            parent = self._objects.name(row.parent.object)
+            lines.append(f"Held by {parent} as {row.path}" if row.path else f"Used by {parent}")
+        if row is not self._objects.nodes[row.object].rows[0]:
+            lines.append("Also listed elsewhere. Double-click to go there.")
+        return lines
+
+    def _insert(self, parents: list[Row]) -> None:
+        # Parents first, so that a view knows a row before it hears of its children.
+        for parent in sorted(parents, key=lambda row: row.depth):
+            first, count = self._counts.get(parent, 0), len(parent.children)
+            if count > first:
+                self.beginInsertRows(self.index_of(parent), first, count - 1)
+                self._counts[parent] = count
+                self.endInsertRows()
+
+    def _update(self, changed: set[str]) -> None:
+        """Announce one range for each parent, however many of its children changed."""
+        positions: dict[Row, list[int]] = {}
+        for object_id in changed:
+            for row in self._objects.nodes[object_id].rows:
+                positions.setdefault(row.parent or self._objects.top, []).append(row.position)
+        for parent, among in positions.items():
+            first, last = parent.children[min(among)], parent.children[max(among)]
+            self.dataChanged.emit(self.index_of(first), self.index_of(last, 1))
+
+
+class _Tree(NotedTree):
+    def dataChanged(self, first: Index, last: Index, roles: Any = ()) -> None:
+        # Qt would visit every row of the range. All have one height, so a repaint is enough.
+        self.viewport().update()
+
+
+class ObjectsPanel(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setAccessibleName("Objects")
+        self._workspace = workspace
+        self._objects = objects_of(workspace)
+        self._following = False
+        self.model = ObjectsModel(self._objects, self)
+        self.tree = _Tree("Object tree")
+        self.tree.setModel(self.model)
+        header = self.tree.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header.resizeSection(1, self.fontMetrics().horizontalAdvance("approval") + 14)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(EmptyHint("No objects yet.\nDouble-click a class to make one."))
+        self._pages.addWidget(self.tree)
+
+        self.tree.selectionModel().currentRowChanged.connect(self._picked)
+        self.tree.clicked.connect(self._picked)
+        self.tree.activated.connect(lambda index: self._reveal(self.model.row_at(index).object))
+        self.model.rowsInserted.connect(self._inserted)
+        listen(self, workspace.selection_changed, self._follow)
+        self._pages.setCurrentIndex(bool(self._objects.nodes))
+
+    def _inserted(self, parent: QModelIndex, first: int, last: int) -> None:
+        """Open a small branch when it first appears, and leave the rest to the user."""
+        self._pages.setCurrentWidget(self.tree)
+        row = self.model.row_at(parent)
+        if row.parent and first == 0 and row.depth <= _OPEN_DEPTH:
+            few_siblings = row.depth == 1 or len(row.parent.children) <= _OPEN_CHILDREN
+            if few_siblings and last < _OPEN_CHILDREN:
+                # With a layout pending, Qt only notes the branch instead of laying it out at once.
+                self.tree.scheduleDelayedItemsLayout()
+                self.tree.expand(parent)
+
+    def _picked(self, index: QModelIndex) -> None:
+        if index.isValid() and not self._following:
+            object_id = self.model.row_at(index).object
+            class_id = self._workspace.live_objects.get(object_id, "")
+            self._workspace.select(Selection(class_id=class_id, object=object_id))
+
+    def _follow(self, selection: Selection) -> None:
+        if selection.object != self.model.row_at(self.tree.currentIndex()).object:
+            self._reveal(selection.object)
+
+    def _reveal(self, object_id: str) -> None:
+        node = self._objects.nodes.get(object_id)
+        self._following = True
+        self.tree.setCurrentIndex(self.model.index_of(node.rows[0]) if node else TOP)
+        self._following = False

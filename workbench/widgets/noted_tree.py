@@ -1,0 +1,39 @@
+"""A headerless tree whose rows are a name followed by a muted note."""
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
+
+from workbench import theme
+
+NOTE_ROLE = Qt.ItemDataRole.UserRole + 1
+Index = QModelIndex | QPersistentModelIndex
+TOP = QModelIndex()
+
+
+class NotedTree(QTreeView):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setHeaderHidden(True)
+        self.setUniformRowHeights(True)
+        self.setIndentation(14)
+        self.setIconSize(QSize(14, 14))
+        self.setItemDelegate(_NoteDelegate(self))
+
+
+class _NoteDelegate(QStyledItemDelegate):
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        super().paint(painter, option, index)
+        if not (note := index.data(NOTE_ROLE)):
+            return
+        item = QStyleOptionViewItem(option)
+        self.initStyleOption(item, index)
+        room = item.widget.style().subElementRect(QStyle.SubElement.SE_ItemViewItemText, item, item.widget)
+        room.adjust(item.fontMetrics.horizontalAdvance(item.text) + 10, 0, -4, 0)
+        if room.width() > 3 * item.fontMetrics.averageCharWidth():
+            painter.save()
+            painter.setPen(theme.color("muted"))
+            shown = item.fontMetrics.elidedText(note, Qt.TextElideMode.ElideRight, room.width())
+            painter.drawText(room, Qt.AlignmentFlag.AlignVCenter, shown)
+            painter.restore()

@@ -1,0 +1,71 @@
+"""The main window. A new panel is a line in DOCKS, and a new group of commands a line in FEATURES."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QSettings, QSize
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QMainWindow, QWidget
+
+from workbench import theme
+from workbench.actions import Shell, about, appearance, files, layout, models, notices, running, usage
+from workbench.panels.approval import ApprovalDialog
+from workbench.panels.classes import ClassesPanel
+from workbench.panels.conversation import ConversationPanel
+from workbench.panels.inspector import InspectorPanel
+from workbench.panels.objects import ObjectsPanel
+from workbench.panels.runs import RunsPanel
+from workbench.state import Workspace
+from workbench.widgets.docks import BOTTOM, CENTRE, LEFT, RIGHT, Dock, Docks
+
+
+def _panel(module: str, name: str) -> Callable[[Workspace], QWidget]:
+    import importlib
+
+    from workbench.widgets.empty import EmptyHint
+
+    try:
+        return getattr(importlib.import_module(f"workbench.panels.{module}"), name)
+    except (ImportError, AttributeError):
+        return lambda _: EmptyHint(name)
+
+
+DOCKS = [
+    Dock("Classes", ClassesPanel, LEFT),
+    Dock("Objects", ObjectsPanel, LEFT),
+    Dock("Runs", RunsPanel, LEFT),
+    Dock("Conversation", ConversationPanel, CENTRE),
+    Dock("Inspector", InspectorPanel, RIGHT),
+    Dock("Timeline", _panel("timeline", "TimelinePanel"), BOTTOM),
+]
+
+# Menus and the toolbar fill in this order.
+FEATURES: list[Callable[[Shell], object]] = [
+    files.install,
+    running.install,
+    models.install,
+    usage.install,
+    notices.install,
+    layout.install,
+    appearance.install,
+    about.install,
+]
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, workspace: Workspace, settings: QSettings) -> None:
+        super().__init__()
+        # Styling widgets as they are made is much quicker than restyling them.
+        appearance.apply_saved(settings)
+        self.setWindowTitle("peteos workbench")
+        self.setWindowIcon(theme.icon("app", "accent"))
+        self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize()))
+        self.workspace = workspace
+        self.docks = Docks(self, workspace, DOCKS)
+        self.shell = Shell(self, workspace, settings, self.docks)
+        self.approval = ApprovalDialog(workspace, self)
+        # What `install` returns is kept, so that a feature's object lives as long as the window.
+        self._features = [install(self.shell) for install in FEATURES]
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.shell.closing.emit()
+        super().closeEvent(event)
