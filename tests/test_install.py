@@ -24,6 +24,10 @@ def files(folder):
     return {path for path in found if not any(part.startswith((".", "__pycache__")) for part in path.parts)}
 
 
+def committed(folder):
+    return set(map(Path, run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=folder).splitlines()))
+
+
 @pytest.mark.parametrize("source", [".", f"git+{ROOT.as_uri()}"], ids=["folder", "git"])
 def test_pip_gives_a_command_that_opens_the_demo(source, tmp_path, download_env):
     venv = tmp_path / "venv"
@@ -38,5 +42,5 @@ def test_pip_gives_a_command_that_opens_the_demo(source, tmp_path, download_env)
     assert shown["class_rows"] > 0
     resources = Path(shown["resources"])
     assert resources.is_relative_to(venv)
-    assert files(resources) == files(ROOT / "resources")
+    assert files(resources) == (files(ROOT / "resources") if source == "." else committed(ROOT / "resources"))
     assert not (resources.parents[1] / "resources").exists()
