@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QSettings, QSize
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QMainWindow, QWidget
+from PySide6.QtWidgets import QMainWindow
 
 from workbench import theme
 from workbench.actions import Shell, about, appearance, files, layout, models, notices, running, usage
@@ -14,20 +14,12 @@ from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.panels.objects import ObjectsPanel
 from workbench.panels.runs import RunsPanel
+from workbench.panels.timeline import TimelinePanel
 from workbench.state import Workspace
 from workbench.widgets.docks import BOTTOM, CENTRE, LEFT, RIGHT, Dock, Docks
 
-
-def _panel(module: str, name: str) -> Callable[[Workspace], QWidget]:
-    import importlib
-
-    from workbench.widgets.empty import EmptyHint
-
-    try:
-        return getattr(importlib.import_module(f"workbench.panels.{module}"), name)
-    except (ImportError, AttributeError):
-        return lambda _: EmptyHint(name)
-
+_SIZE = QSize(1440, 900)
+_FRAME = QSize(8, 40)
 
 DOCKS = [
     Dock("Classes", ClassesPanel, LEFT),
@@ -35,7 +27,7 @@ DOCKS = [
     Dock("Runs", RunsPanel, LEFT),
     Dock("Conversation", ConversationPanel, CENTRE),
     Dock("Inspector", InspectorPanel, RIGHT),
-    Dock("Timeline", _panel("timeline", "TimelinePanel"), BOTTOM),
+    Dock("Timeline", TimelinePanel, BOTTOM),
 ]
 
 # Menus and the toolbar fill in this order.
@@ -58,13 +50,16 @@ class MainWindow(QMainWindow):
         appearance.apply_saved(settings)
         self.setWindowTitle("peteos workbench")
         self.setWindowIcon(theme.icon("app", "accent"))
-        self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize()))
+        # Fixed, so that no panel's contents can push the window off a small screen.
+        self.setMinimumSize(760, 520)
+        self.resize(_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         self.workspace = workspace
         self.docks = Docks(self, workspace, DOCKS)
         self.shell = Shell(self, workspace, settings, self.docks)
         self.approval = ApprovalDialog(workspace, self)
         # What `install` returns is kept, so that a feature's object lives as long as the window.
         self._features = [install(self.shell) for install in FEATURES]
+        self.docks.panels["Conversation"].setFocus()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.shell.closing.emit()

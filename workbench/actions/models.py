@@ -32,9 +32,7 @@ class _ModelChoice:
         self._scripted = shell.toolbar.addWidget(self._note)
         self._problems = shell.toolbar.addAction(theme.icon("warning", "warning"), "Backend problem")
         self._banner = shell.add_banner("Backends", "warning")
-        self._problems.triggered.connect(
-            lambda: self._banner.show_text("\n\n".join(workspace.models.problems))
-        )
+        self._problems.triggered.connect(self._explain)
         shell.menus["Run"].addSeparator()
         shell.add_action("Run", "Refresh the &model list", workspace.refresh_models)
         listen(shell.window, workspace.models_changed, self._fill)
@@ -54,19 +52,25 @@ class _ModelChoice:
             box.addItem(theme.icon("warning", "warning"), f"{one_line(chosen, 80)} (unavailable)", chosen)
         box.setCurrentIndex(box.findData(chosen))
         box.blockSignals(False)
-        self._mark_scripted()
-        self._problems.setVisible(bool(listed.problems))
+        self._show_notes()
         self._problems.setToolTip(plain_tip("\n\n".join(listed.problems)))
         if not listed.problems:
             self._banner.hide()
 
+    def _explain(self) -> None:
+        problems = "\n\n".join(self._workspace.models.problems)
+        self._banner.details_button.setChecked(True)
+        self._banner.show_text(problems)
+
     def _chosen(self) -> None:
         self._workspace.model = self._box.currentData()
-        self._mark_scripted()
+        self._show_notes()
 
-    def _mark_scripted(self) -> None:
-        chosen = self._workspace.model
-        self._scripted.setVisible(any(m.scripted and m.id == chosen for m in self._workspace.models.models))
+    def _show_notes(self) -> None:
+        chosen, listed = self._workspace.model, self._workspace.models
+        scripted = any(model.scripted and model.id == chosen for model in listed.models)
+        self._scripted.setVisible(scripted)
+        self._problems.setVisible(bool(listed.problems) and not scripted)
 
 
 install = _ModelChoice

@@ -48,8 +48,8 @@ class Banner(QFrame):
         self.hide()
 
     def show_text(self, message: str, details: str = "") -> None:
-        """A message too long for the strip is given whole in the details."""
-        short = one_line(message, 240)
+        """A message of several lines, or too long for the strip, is given whole in the details."""
+        short = one_line(message.strip().partition("\n")[0], 240)
         self._whole = f"{message}\n\n{details}" if details else message
         more = details if short == message else self._whole
         self.message.setText(short)
