@@ -112,4 +112,4 @@ def _ranges(lexer: Lexer, source: str) -> list[list[QTextLayout.FormatRange]]:
                 stretch.start, stretch.length, stretch.format = column, length, formats[name]
                 lines[line].append(stretch)
             column += length
-    return lines
+    return lines[:-1]

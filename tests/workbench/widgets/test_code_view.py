@@ -1,4 +1,10 @@
-from workbench.widgets.code_view import CodeView
+import random
+
+import pytest
+from PySide6.QtCore import Qt
+
+from workbench import theme
+from workbench.widgets.code_view import PART_CHARS, CodeView, split_parts
 
 
 def test_an_edit_in_one_part_leaves_the_others_exact(qtbot):
@@ -19,3 +25,45 @@ def test_only_visible_lines_are_coloured(qtbot):
     view.set_code('"a": 1,\n' * 1000, "json")
     qtbot.waitUntil(lambda: bool(view.document().firstBlock().layout().formats()))
     assert not view.document().findBlockByNumber(900).layout().formats()
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "start", "length", "tint"),
+    [
+        ("json", '{\n"a": 1,\n"😀": 42\n}', 6, 2, "warning"),
+        ("python", 'x = """\n\nif y\n"""', 0, 4, "ok"),
+        ("traceback", 'Traceback (most recent call last):\n  File "a", line 1\nKeyError: 1', 0, 8, "error"),
+    ],
+)
+def test_colours_land_on_their_own_line(qtbot, language, text, start, length, tint):
+    view = CodeView()
+    qtbot.addWidget(view)
+    view.show()
+    view.set_code(text, language)
+    layout = view.document().findBlockByNumber(2).layout()
+    qtbot.waitUntil(lambda: bool(layout.formats()))
+    found = [(each.start, each.length, each.format.foreground().color()) for each in layout.formats()]
+    assert (start, length, theme.color(tint)) in found
+
+
+def test_parts_add_up_to_the_text():
+    chance = random.Random(1)
+    for _ in range(30):
+        text = "\n".join(
+            "x" * chance.choice([0, 80, 9_999, 20_000, 45_000]) for _ in range(chance.randrange(6))
+        )
+        parts = split_parts(text)
+        assert "".join(parts) == text and max(map(len, parts)) <= PART_CHARS
+
+
+def test_a_refresh_keeps_the_part_and_the_scroll(qtbot):
+    view = CodeView()
+    qtbot.addWidget(view)
+    view.show()
+    text = "".join(f"line {number}\n" for number in range(9000))
+    view.set_code(text)
+    view.verticalScrollBar().setValue(view.verticalScrollBar().maximum())
+    qtbot.keyClick(view, Qt.Key.Key_PageDown)
+    view.verticalScrollBar().setValue(40)
+    view.set_code(text + "more", keep_place=True)
+    assert (view.part_box.value(), view.verticalScrollBar().value()) == (2, 40)

@@ -1,6 +1,7 @@
 """The card of each kind of row. A new kind needs a function, in any file, and a line in `CARDS`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
@@ -137,6 +138,9 @@ def _approval(workspace: Workspace, entry: Entry) -> Block:
 def _returned(workspace: Workspace, call: Span) -> Block:
     tint = "text" if call.status == "ok" else look_of(workspace, call).tint
     text = call.result if call.result.strip() or call.end_ns is None else "(empty)"
+    if text.startswith(("{", "[")):
+        with suppress(msgspec.DecodeError):  # Spaces let JSON wrap between its values.
+            text = msgspec.json.format(text, indent=0)
     return Block(text, tint, "mono", icon="result")
 
 

@@ -17,10 +17,9 @@ from PySide6.QtWidgets import (
 )
 
 from peteos.debug import Problem
-from peteos.events import Event, RunStarted
 from peteos.trace import Span
 from workbench import theme
-from workbench.state import Workspace
+from workbench.state import Selection, Workspace
 from workbench.state.history import history_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import class_of
@@ -36,6 +35,7 @@ _NEW_THREAD = 1
 class _Draft(NamedTuple):
     object: str
     prompt: str
+    thread: str | None
     image: str | None
 
 
@@ -121,7 +121,7 @@ class Composer(QWidget):
         self.send_button.clicked.connect(self.send)
         listen(self, workspace.imports_changed, self._refresh)
         listen(self, workspace.runs_changed, self._refresh)
-        listen(self, workspace.events, self._on_events)
+        listen(self, workspace.selection_changed, self._on_selection)
         self.attach(None)
         self._refresh()
 
@@ -170,30 +170,35 @@ class Composer(QWidget):
 
         def start(object: str) -> None:
             self._sending = draft._replace(object=object)
-            workspace.start_run(object, prompt, schema, thread, image, self._fail)
+            workspace.start_run(object, prompt, schema, thread, image, fail)
 
-        self._sending = draft = _Draft(self._object, prompt, image)
+        def fail(problem: Problem) -> None:
+            self._sending = None
+            if not self.prompt.text():
+                self.prompt.setPlainText(prompt)
+            self.problem.show_text(f"Not sent. {problem.message}", problem.traceback)
+            self._enable()
+
+        self._sending = draft = _Draft(self._object, prompt, thread, image)
+        self.prompt.last_sent = prompt
         self.problem.hide()
         self._enable()
         if self._object:
             start(self._object)
         else:
-            workspace.create_instance(self._class, on_done=start, on_failed=self._fail)
+            workspace.create_instance(self._class, on_done=start, on_failed=fail)
 
-    def _on_events(self, events: list[Event]) -> None:
-        if not (draft := self._sending):
-            return
-        for event in events:
-            if isinstance(event, RunStarted) and (event.object, event.prompt) == (draft.object, draft.prompt):
-                self._sending = None
-                self.prompt.last_sent = draft.prompt
-                if self.prompt.text() == draft.prompt:
-                    self.prompt.clear()
-                if self.image == draft.image:
-                    self.attach(None)
-                self._refresh()
-                self.threads.choose(event.thread)
-                return
+    def _on_selection(self, selection: Selection) -> None:
+        """The workspace selects a run as soon as it has started."""
+        draft = self._sending
+        if draft and selection.object == draft.object and selection.run and not selection.span:
+            self._sending = None
+            if self.prompt.text() == draft.prompt:
+                self.prompt.clear()
+            if self.image == draft.image:
+                self.attach(None)
+            self._refresh()
+            self.threads.choose(draft.thread)
 
     def stop(self) -> None:
         for run in self._stoppable():
@@ -204,11 +209,6 @@ class Composer(QWidget):
         if self._root in active:
             return [self._root]
         return [run for run, object in active.items() if object == self._object]
-
-    def _fail(self, problem: Problem) -> None:
-        self._sending = None
-        self.problem.show_text(f"Not sent. {problem.message}", problem.traceback)
-        self._enable()
 
     def _pick_image(self) -> None:
         if self.image:

@@ -1,6 +1,6 @@
 """Keeps the conversation in step with the shared selection, the store and the live events."""
 
-from PySide6.QtWidgets import QHBoxLayout, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
 
 from peteos.events import Event, ModelRequested
 from peteos.trace import Span
@@ -44,7 +44,7 @@ class ConversationPanel(QWidget):
         self.unfold_button = flat_button("Unfold all", tip="Show every sub-agent's steps", checkable=True)
         self.welcome = Welcome(workspace)
         self.composer = Composer(workspace)
-        self._pages = QStackedLayout()
+        self._pages = QStackedWidget()
         self._lay_out()
         self.setFocusProxy(self.composer.prompt)
         self.view.chosen.connect(self._choose)
@@ -75,7 +75,7 @@ class ConversationPanel(QWidget):
         inner.addWidget(self.view)
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(run)
-        outer.addLayout(self._pages, 1)
+        outer.addWidget(self._pages, 1)
         outer.addWidget(_rule())
         outer.addWidget(self.composer)
         for layout in (inner, outer):

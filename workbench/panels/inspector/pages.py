@@ -6,6 +6,7 @@ from workbench.panels.inspector import arguments, details, message, request, res
 from workbench.panels.inspector.page import Page, TextPage
 
 PAGES = [
+    Page("Details", {"run"}, details.DetailsPage),
     Page("Arguments", {"tool"}, partial(TextPage, arguments.read)),
     Page("Reply", {"model"}, partial(TextPage, message.read_reply)),
     Page("Message", {"message", "queue"}, partial(TextPage, message.read)),
@@ -13,5 +14,5 @@ PAGES = [
     Page("Request", {"model"}, partial(TextPage, request.read), live=False),
     Page("Prompt", {"run"}, partial(TextPage, message.read_prompt), live=False),
     Page("Role", {"run"}, partial(TextPage, role.read), live=False),
-    Page("Details", details.FACTS, details.DetailsPage),
+    Page("Details", details.FACTS.keys() - {"run"}, details.DetailsPage),
 ]
