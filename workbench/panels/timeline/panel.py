@@ -1,0 +1,176 @@
+"""The timeline's controls, and the clock that loads spans and grows the open ones."""
+
+import importlib
+import sys
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtGui import QAction, QHideEvent, QKeySequence, QShowEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QStackedLayout,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from peteos.trace import TraceError
+from workbench import theme
+from workbench.panels.timeline.canvas import TimelineCanvas
+from workbench.panels.timeline.legend import Legend
+from workbench.state import Selection, Workspace
+from workbench.state.objects import objects_of
+from workbench.state.timeline_session import TimelineSession
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.format import counted, duration
+
+_FRAME_MS = 33
+_SLOWEST_FRAME_MS = 500
+_ZOOM = 1.6
+_PAN_PIXELS = 120
+_FAR = 2**62
+_HINT = "Send a prompt or select a run to see where its time goes."
+
+
+class TimelinePanel(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setAccessibleName("Timeline")
+        self.session = TimelineSession(workspace)
+        self.canvas = TimelineCanvas(self.session)
+        self.hint = EmptyHint(_HINT)
+        self.summary = QLabel()
+        self.summary.setForegroundRole(self.hint.foregroundRole())
+        self.scope = QComboBox()
+        self.scope.setAccessibleName("Runs to show")
+        self.scope.addItems(["Selected run", "All runs"])
+        self.timer = QTimer(self, singleShot=True)
+        self._add_actions()
+        self._arrange()
+
+        self.timer.timeout.connect(self._step)
+        self.scope.currentIndexChanged.connect(lambda index: self.session.show_all_runs(bool(index)))
+        self.canvas.moved.connect(self._show_state)
+        self.session.wanted.connect(self._wake)
+        workspace.selection_changed.connect(self._show_object)
+        objects_of(workspace).changed.connect(lambda _: self.canvas.viewport().update())
+        self._show_state()
+
+    def sizeHint(self) -> QSize:
+        return QSize(900, 210)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._wake()
+        if "numpy" not in sys.modules:
+            # It takes a tenth of a second, which neither start-up nor the first run should wait for.
+            QTimer.singleShot(0, threading.Thread(target=importlib.import_module, args=["numpy"]).start)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.timer.stop()
+
+    def _add_actions(self) -> None:
+        canvas = self.canvas
+        self.zoom_in = self._action("Zoom in", ["+", "="], partial(canvas.zoom, _ZOOM), "zoom-in")
+        self.zoom_out = self._action("Zoom out", ["-"], partial(canvas.zoom, 1 / _ZOOM), "zoom-out")
+        self.fit = self._action("Fit", ["F", "0"], self._fit, "fit")
+        self.follow = self._action("Follow live", ["L"], self._follow, "follow")
+        self.follow.setCheckable(True)
+        self._action("Zoom to the selected span", ["Return", "Enter"], canvas.zoom_to_picked)
+        self._action("Pan left", ["Shift+Left"], partial(canvas.pan, -_PAN_PIXELS))
+        self._action("Pan right", ["Shift+Right"], partial(canvas.pan, _PAN_PIXELS))
+        for text, key, across, down in [
+            ("Previous span", "Left", -1, 0),
+            ("Next span", "Right", 1, 0),
+            ("Span above", "Up", 0, -1),
+            ("Span below", "Down", 0, 1),
+            ("First span of the row", "Home", -_FAR, 0),
+            ("Last span of the row", "End", _FAR, 0),
+        ]:
+            self._action(text, [key], partial(canvas.step, across, down))
+        canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+
+    def _action(self, text: str, keys: list[str], handler: Callable[[], object], icon: str = "") -> QAction:
+        action = QAction(text, self)
+        action.setShortcuts([QKeySequence(key) for key in keys])
+        action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        action.setShortcutVisibleInContextMenu(True)
+        action.setToolTip(f"{text} ({keys[0]})")
+        action.triggered.connect(lambda: handler())
+        if icon:
+            action.setIcon(theme.icon(icon))
+        self.canvas.addAction(action)
+        return action
+
+    def _arrange(self) -> None:
+        bar = QHBoxLayout()
+        bar.setContentsMargins(6, 2, 6, 2)
+        bar.setSpacing(2)
+        bar.addWidget(self.scope)
+        bar.addSpacing(12)
+        bar.addWidget(Legend(), 1)
+        bar.addWidget(self.summary)
+        bar.addSpacing(8)
+        for action in (self.zoom_out, self.zoom_in, self.fit, self.follow):
+            button = QToolButton(autoRaise=True)
+            button.setDefaultAction(action)
+            button.setAccessibleName(action.text())
+            bar.addWidget(button)
+        self._pages = QStackedLayout()
+        self._pages.addWidget(self.hint)
+        self._pages.addWidget(self.canvas)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(bar)
+        layout.addLayout(self._pages, 1)
+
+    def _wake(self, delay_ms: int = 0) -> None:
+        if self.isVisible() and not 0 <= self.timer.remainingTime() <= delay_ms:
+            self.timer.start(delay_ms)
+
+    def _step(self) -> None:
+        session = self.session
+        try:
+            found = session.step()
+        except TraceError as error:
+            self.hint.setText(str(error))
+            self._pages.setCurrentWidget(self.hint)
+            return
+        self.hint.setText("Loading…" if session.loading else _HINT)
+        self._pages.setCurrentWidget(self.canvas if session.timeline.count else self.hint)
+        self.canvas.refresh()
+        if found:
+            self.canvas.reveal(found)
+        if session.loading:
+            self._wake()
+        elif session.timeline.growing:
+            self._wake(self._frame_ms())
+
+    def _frame_ms(self) -> int:
+        """An open span needs a new frame only when it has grown by a pixel."""
+        return max(_FRAME_MS, min(int(self.session.camera.view.ns_per_pixel / 1e6), _SLOWEST_FRAME_MS))
+
+    def _fit(self) -> None:
+        self.session.camera.fit()
+        self.canvas.refresh()
+
+    def _follow(self) -> None:
+        self.session.camera.follow(self.follow.isChecked())
+        self.canvas.refresh()
+
+    def _show_object(self, selection: Selection) -> None:
+        lane = self.session.timeline.lanes.get(selection.object)
+        if lane and not selection.run:
+            self.canvas.scroll_to(lane.top, lane.height)
+
+    def _show_state(self) -> None:
+        timeline = self.session.timeline
+        self.follow.setChecked(self.session.camera.following)
+        for action in self.canvas.actions():
+            action.setEnabled(bool(timeline.count))
+        length = "loading…" if self.session.loading else duration(timeline.end - timeline.start)
+        self.summary.setText(f"{counted(timeline.count, 'span')} · {length}" if timeline.count else "")

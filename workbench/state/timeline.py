@@ -1,0 +1,227 @@
+"""Spans, sorted into a lane per object and packed into rows so that none hides another."""
+
+from __future__ import annotations
+
+import sys
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Iterable
+from heapq import heappop, heappush
+from itertools import accumulate
+from typing import NamedTuple
+
+from peteos.trace import Extent, Span
+
+OPEN = 2**62
+"""The end of a span that has none yet."""
+
+KINDS = ("run", "model", "tool", "approval", "lock", "queue")
+# A span's tone is its kind's index, plus one of these.
+FAILED, STOPPED = 8, 16
+_OUTCOMES = {"": 0, "ok": 0, "cancelled": STOPPED, "skipped": STOPPED}
+_KIND_TONES = {kind: index for index, kind in enumerate(KINDS)}
+_TRACKS = {kind: kind for kind in KINDS} | {"model": "work", "tool": "work"}
+
+ROW_HEIGHTS = {"run": 4, "work": 18, "approval": 16, "queue": 11, "lock": 16}
+ROW_GAP = 2
+_LANE_PADDING = 3
+
+
+class Row:
+    """Spans that never overlap, so both starts and ends are sorted. Only the last can be open."""
+
+    def __init__(self, object: str, track: str, depth: int) -> None:
+        self.object, self.track, self.depth = object, track, depth
+        self.height = ROW_HEIGHTS[track]
+        self.top = 0
+        self.starts, self.ends, self.numbers = array("q"), array("q"), array("q")
+        self.tones = array("b")
+        self.labels: list[str] = []
+        self.failures = array("q")
+        """The indexes of the spans that failed."""
+        self.free_at = 0
+        self.root = ""
+        """The top-level run of the last span."""
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def nearest(self, time: int) -> int:
+        after = min(bisect_left(self.ends, time), len(self) - 1)
+        earlier_is_nearer = after > 0 and time - self.ends[after - 1] < self.starts[after] - time
+        return after - earlier_is_nearer
+
+
+class Spot(NamedTuple):
+    """One span, by its place."""
+
+    row: Row
+    at: int
+
+    @property
+    def number(self) -> int:
+        return self.row.numbers[self.at]
+
+
+class _Track:
+    """The rows of one sort in a lane. A span goes into the highest that is free."""
+
+    def __init__(self, object: str, name: str) -> None:
+        self.rows = [Row(object, name, 0)]
+        # The first row takes nearly every span, and stays out of the heaps.
+        self._busy: list[tuple[int, int]] = []
+        self._free: list[int] = []
+
+    def take(self, start: int) -> Row:
+        first = self.rows[0]
+        if first.free_at <= start:
+            return first
+        while self._busy and self._busy[0][0] <= start:
+            heappush(self._free, heappop(self._busy)[1])
+        while self._free:
+            row = self.rows[heappop(self._free)]
+            if row.free_at <= start:
+                return row
+            self.give_back(row)  # The clock went back.
+        self.rows.append(Row(first.object, first.track, len(self.rows)))
+        return self.rows[-1]
+
+    def give_back(self, row: Row) -> None:
+        heappush(self._busy, (row.free_at, row.depth))
+
+
+class Lane:
+    def __init__(self, object: str) -> None:
+        self.object = object
+        self.tracks = {name: _Track(object, name) for name in ROW_HEIGHTS}
+        self.rows: list[Row] = []
+        self.top = self.height = 0
+
+    def arrange(self) -> None:
+        """Stack the rows, each `top` counting from the lane's. Runs that had to wait go below the work."""
+        runs, work, *others = (track.rows for track in self.tracks.values())
+        self.rows = [runs[0], *work, *(row for rows in others for row in rows if row), *runs[1:]]
+        y = _LANE_PADDING
+        for row in self.rows:
+            row.top = y
+            y += row.height + ROW_GAP
+        self.height = y + _LANE_PADDING
+
+    def rows_between(self, top: int, bottom: int) -> list[Row]:
+        first = bisect_right(self.rows, top - self.top, key=lambda row: row.top + row.height)
+        return self.rows[first : bisect_left(self.rows, bottom - self.top, key=lambda row: row.top)]
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.lanes: dict[str, Lane] = {}
+        self.open: dict[int, Row] = {}
+        """The row of each open span, by number."""
+        self.count = 0
+        self.start = self.end = 0
+        self.height = 0
+        self.growing = False
+        self._order: list[Lane] = []
+        self._stored_end = 0
+        self._reached: dict[str, int] = {}
+
+    def update(self, ended: Iterable[Extent], new: Iterable[Extent]) -> None:
+        """End spans that were open, then add new ones, which come in the order of their numbers."""
+        for extent in ended:
+            self._settle(self.open.pop(extent.number), extent)
+        reshaped: set[Lane] = set()
+        for extent in new:
+            lane = self.lanes.get(extent.object) or self._add_lane(extent.object)
+            row = lane.tracks[_TRACKS[extent.kind]].take(extent.start_ns)
+            if not row.starts:
+                reshaped.add(lane)
+            if extent.start_ns < self.start or not self.count:
+                self.start = extent.start_ns
+            self.count += 1
+            row.root = extent.root
+            row.starts.append(extent.start_ns)
+            row.numbers.append(extent.number)
+            row.ends.append(OPEN)
+            row.tones.append(0)
+            row.labels.append("")
+            self._settle(row, extent)
+        for lane in reshaped:
+            lane.arrange()
+        if reshaped:
+            *tops, self.height = accumulate((lane.height for lane in self._order), initial=0)
+            for lane, top in zip(self._order, tops, strict=True):
+                lane.top = top
+        self.end = max(self.end, self._stored_end)
+
+    def advance(self, now: int, live_roots: Container[str]) -> None:
+        """Grow the open spans of live runs. Those of a run that died stop at its last sign of life."""
+        roots = {row.root for row in self.open.values()}
+        live = [root for root in roots if root in live_roots]
+        for root in live:
+            self._reached[root] = max(self._reached[root], now)
+        self.growing = bool(live)
+        self.end = max([self._stored_end, *(self._reached[root] for root in roots)])
+
+    def open_end(self, row: Row) -> int:
+        """How far the row's open span has come."""
+        return self._reached.get(row.root, 0)
+
+    def extent(self, spot: Spot) -> tuple[int, int]:
+        end = spot.row.ends[spot.at]
+        return spot.row.starts[spot.at], self.open_end(spot.row) if end == OPEN else end
+
+    def top(self, row: Row) -> int:
+        return self.lanes[row.object].top + row.top
+
+    def lanes_between(self, top: int, bottom: int) -> list[Lane]:
+        first = bisect_right(self._order, top, key=lambda lane: lane.top + lane.height)
+        return self._order[first : bisect_left(self._order, bottom, key=lambda lane: lane.top)]
+
+    def find(self, span: Span) -> Spot | None:
+        lane = self.lanes.get(span.object)
+        if lane is None or span.kind not in _TRACKS:
+            return None
+        for row in lane.tracks[_TRACKS[span.kind]].rows:
+            at = bisect_left(row.numbers, span.number)
+            if at < len(row) and row.numbers[at] == span.number:
+                return Spot(row, at)
+        return None
+
+    def neighbour(self, spot: Spot | None, across: int, down: int) -> Spot | None:
+        """The span `across` places along the row, or the nearest in the row `down` rows away."""
+        if spot and across:
+            return Spot(spot.row, max(0, min(spot.at + across, len(spot.row) - 1)))
+        rows = [row for lane in self._order for row in lane.rows if row]
+        if spot is None:
+            return Spot(rows[0], 0) if rows else None
+        row = rows[max(0, min(rows.index(spot.row) + down, len(rows) - 1))]
+        if row is spot.row:
+            return spot
+        start, end = self.extent(spot)
+        return Spot(row, row.nearest(start if spot.row.track == "run" else (start + end) // 2))
+
+    def _add_lane(self, object: str) -> Lane:
+        lane = self.lanes[object] = Lane(object)
+        self._order.append(lane)
+        return lane
+
+    def _settle(self, row: Row, extent: Extent) -> None:
+        """Bring the row's last span up to date."""
+        outcome = _OUTCOMES.get(extent.status, FAILED)
+        name = "lock" if extent.kind == "lock" else extent.name
+        row.tones[-1] = _KIND_TONES[extent.kind] + outcome
+        row.labels[-1] = sys.intern(f"{extent.status}: {name}" if outcome else name)
+        if extent.end_ns is None:
+            time, row.free_at = extent.start_ns, OPEN
+            self.open[extent.number] = row
+        else:
+            time = row.ends[-1] = row.free_at = max(extent.start_ns, extent.end_ns)
+            if outcome == FAILED:
+                row.failures.append(len(row) - 1)
+            if row.depth:
+                self.lanes[row.object].tracks[row.track].give_back(row)
+        if time > self._reached.get(extent.root, -1):
+            self._reached[extent.root] = time
+            self._stored_end = max(self._stored_end, time)
+        elif time > self._stored_end:
+            self._stored_end = time

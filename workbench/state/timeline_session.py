@@ -1,0 +1,125 @@
+"""Keeps a timeline in step with the trace and with the shared selection."""
+
+import time
+
+from peteos.trace import Extents, Span, TraceError
+from workbench.state.selection import Selection
+from workbench.state.signal import Signal
+from workbench.state.timeline import Spot, Timeline
+from workbench.state.timeline_view import Camera
+from workbench.state.workspace import Workspace
+
+SLICE = 1500
+"""The most spans that one step loads, which takes a few milliseconds."""
+
+
+class TimelineSession:
+    """Reads nothing until `step` is called. `wanted` says that a step is due."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.timeline = Timeline()
+        self.camera = Camera()
+        self.all_runs = False
+        self.root: Span | None = None
+        """The top-level run that was last selected."""
+        self.picked: Spot | None = None
+        self.wanted: Signal[[]] = Signal()
+        self._extents = Extents(workspace.trace)
+        self._scope: str | None = None
+        self._seeking: Selection | None = workspace.selection
+        self._target: Span | None = None
+        self._stale = True
+        self._picking = False
+        workspace.stored.connect(self._stored)
+        workspace.runs_changed.connect(self._stored)
+        workspace.selection_changed.connect(self._selected)
+
+    @property
+    def loading(self) -> bool:
+        return self._scope is not None and self._extents.behind
+
+    def show_all_runs(self, on: bool) -> None:
+        self.all_runs = on
+        if self.picked:
+            self._target = self.span(self.picked)
+        self.wanted.emit()
+
+    def step(self) -> Spot | None:
+        """Do a bounded amount of catching up, and return a span selected elsewhere once it is located.
+
+        Raises TraceError if the trace cannot be read.
+        """
+        if self._seeking:
+            self._resolve(self._seeking)
+        self._rescope()
+        if self._scope is not None and (self._stale or self._extents.behind):
+            self._load()
+        self.timeline.advance(time.time_ns(), self.workspace.active_runs)
+        if self._target and (spot := self.timeline.find(self._target)):
+            self.picked, self._target = spot, None
+            return spot
+        return None
+
+    def span(self, spot: Spot) -> Span | None:
+        return self._extents.span(spot.number)
+
+    def pick(self, spot: Spot) -> None:
+        """Select a span for every panel. An approval selects its call, and a lock wait its run."""
+        span = self.span(spot)
+        if span is None:
+            return
+        inner = {"model": span.id, "tool": span.id, "approval": span.cause}.get(span.kind, "")
+        message = span.message if span.kind == "queue" else ""
+        self.picked, self._seeking, self._target = spot, None, None
+        self.root = self.workspace.trace.run(span.root)
+        self._picking = True
+        try:
+            self.workspace.select(
+                Selection(self._class_of(span.object), span.object, span.run, inner, message)
+            )
+        finally:
+            self._picking = False
+
+    def pick_object(self, object: str) -> None:
+        self.workspace.select(Selection(self._class_of(object), object))
+
+    def _class_of(self, object: str) -> str:
+        return self.workspace.live_objects.get(object, "")
+
+    def _stored(self) -> None:
+        self._stale = True
+        self.wanted.emit()
+
+    def _selected(self, selection: Selection) -> None:
+        if not self._picking:
+            self.picked, self._seeking, self._target = None, selection, None
+        self.wanted.emit()
+
+    def _resolve(self, selection: Selection) -> None:
+        """Find the selection in the store. A live one may not be there yet, and is then sought again."""
+        trace, id = self.workspace.trace, selection.span or selection.run
+        span = trace.span(id) if id else None
+        if span:
+            queued = self._extents.queued(span.run, selection.message) if selection.message else None
+            self.root, self._target = trace.run(span.root), queued or span
+        if span or not id:
+            self._seeking = None
+
+    def _load(self) -> None:
+        try:
+            # Ends are read last: a span that ended before a new one began must have left its row by then.
+            new = self._extents.read(SLICE)
+            ended = self._extents.ended(self.timeline.open)
+        except TraceError:
+            self._scope = None  # The cursor may have passed spans, so the next step starts again.
+            raise
+        self.timeline.update(ended, new)
+        self._stale = False
+
+    def _rescope(self) -> None:
+        root = None if self.all_runs else self.root
+        scope = "" if self.all_runs else root.id if root else None
+        if scope != self._scope:
+            self._scope, self._extents = scope, Extents(self.workspace.trace, root)
+            self.timeline, self.camera, self.picked = Timeline(), Camera(), None
