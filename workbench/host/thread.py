@@ -1,8 +1,10 @@
 """Runs a host on a qasync loop in a thread of its own."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import qasync  # type: ignore[import-untyped]
 from PySide6.QtCore import QThread
@@ -12,6 +14,20 @@ from peteos.events import Event
 
 # macOS gives a thread 512 KB, which Python's recursion limit would overrun.
 _STACK_BYTES = 16 << 20
+
+
+def _without_exit(callback: Callable[..., object], *args: object) -> None:
+    try:
+        callback(*args)
+    except (SystemExit, KeyboardInterrupt):
+        logging.getLogger("peteos").exception("A callback tried to end the program, and was ignored.")
+
+
+class _Loop(qasync.QEventLoop):  # type: ignore[misc]
+    """PySide would end the process if a callback, such as `call_later(1, sys.exit)`, raised SystemExit."""
+
+    def call_later(self, delay: float, callback: Callable[..., object], *args: object, **options: Any) -> Any:
+        return super().call_later(delay, _without_exit, callback, *args, **options)
 
 
 class AgentThread(QThread):
@@ -50,7 +66,7 @@ class AgentThread(QThread):
     def run(self) -> None:
         try:
             self.ident = threading.get_ident()
-            self._loop = qasync.QEventLoop(self)
+            self._loop = _Loop(self)
             asyncio.set_event_loop(self._loop)
             with self._loop:
                 self._loop.run_until_complete(self._serve())

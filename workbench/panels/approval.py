@@ -65,7 +65,7 @@ class ApprovalDialog(QDialog):
         self.reason = QLineEdit(placeholderText="Reason for denying (optional; the model reads it)")
         self.inspect = QPushButton("Show in window", autoDefault=False)
         self.deny = QPushButton("Deny", autoDefault=False)
-        self.allow_for_run = self._allow_button("Allow for this run", "allow_for_run", "Ctrl+Shift+U")
+        self.allow_for_run = self._allow_button("Allow for this run", "allow_for_run", "Ctrl+Shift+L")
         self.allow = self._allow_button("Allow", "allow", "Ctrl+Shift+Y")
         self._hint = _label("Arguments. You can edit them before you allow the call.")
         self._about = QScrollArea(widgetResizable=True)
@@ -76,7 +76,7 @@ class ApprovalDialog(QDialog):
         self.setAccessibleName("Approval")
         self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
         self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
-        self.resize(560, 400)
+        self.resize(520, 380)
         self.arguments.setAccessibleName("Arguments")
         self.reason.setAccessibleName("Reason")
         self.deny.setToolTip("Refuse this call (Esc)")
@@ -211,7 +211,18 @@ class ApprovalDialog(QDialog):
             self._current = request
             if request:
                 self._present(request)
+        if request and not self.testAttribute(Qt.WidgetAttribute.WA_Moved):
+            self._stand_aside()
         self.setVisible(request is not None)
+
+    def _stand_aside(self) -> None:
+        """Start at the window's right edge, which leaves the conversation readable."""
+        if parent := self.parentWidget():
+            area = parent.window().geometry().intersected(parent.screen().availableGeometry())
+            if area.width() > self.width() + 16:
+                self.move(
+                    area.right() - self.width() - 12, area.top() + max(area.height() - self.height(), 0) // 2
+                )
 
     def _present(self, request: ApprovalNeeded) -> None:
         self.chain.setText(f"{' → '.join(map(self._objects.name, request.chain))} asks to call")

@@ -22,7 +22,7 @@ DESK = """
 
     go, done = threading.Event(), []
 
-    @agentic_object(auto_approve_tools=["hold", "hold_apart", "note", "leave", "shrug"])
+    @agentic_object(auto_approve_tools=["hold", "hold_apart", "note", "leave", "shrug", "branch_out"])
     class Desk(AgenticObject):
         def __init__(self):
             done.append(threading.get_ident())
@@ -46,7 +46,12 @@ DESK = """
         async def leave(self):
             async def leave():
                 sys.exit(1)
+            asyncio.get_running_loop().call_soon(sys.exit)
             await asyncio.gather(leave())
+        @tool
+        async def branch_out(self):
+            child = await asyncio.create_subprocess_exec(sys.executable, "-S", "-c", "print(6)", stdout=-1)
+            return int((await child.communicate())[0]) + await asyncio.to_thread(int, "1")
 
         @tool
         def pay(self): ...
@@ -110,6 +115,13 @@ def test_a_blocking_tool_is_named_and_a_stop_meanwhile_holds_back_the_next(
         assert wait_until_stored(qtbot, workspace).status == "cancelled"
         qtbot.waitUntil(lambda: busy[-1] is None)
     assert "note" not in desk[1].done
+
+
+def test_tools_can_use_processes_and_threads(qtbot, workspace, desk):
+    with WireServer([call("branch_out"), "Done."]) as server, server.configured():
+        workspace.start_run(desk[0], "Go.")
+        wait_until_stored(qtbot, workspace)
+    assert server.requests[1]["messages"][-1]["content"] == "7"
 
 
 def test_closing_denies_and_leaves_one_whole_file(qtbot, link, workspace, desk, tmp_path):
