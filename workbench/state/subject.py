@@ -66,7 +66,10 @@ class Subject:
         self.workspace = workspace
         self.selection = selection
         span = workspace.trace.span(selection.span or selection.run)
-        if span and span.kind == "approval":
+        if selection.message and not selection.span:
+            row = f"{selection.run}/{selection.message}"
+            span = workspace.trace.span(f"{row}/queue") or workspace.trace.span(row) or span
+        elif span and span.kind == "approval":
             span = workspace.trace.span(span.cause)
         self.span = span
 

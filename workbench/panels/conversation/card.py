@@ -16,7 +16,6 @@ _INDENT = 24
 _ICON = 16
 _GUTTER = 24
 _LINE_CHARS = 200
-_NO_PEN = Qt.PenStyle.NoPen
 
 
 class Block(NamedTuple):
@@ -133,7 +132,8 @@ class CardLayout:
         fill = theme.color("selection" if selected and not self.card.boxed else self.card.tint)
         fill.setAlphaF(0.09 if self.card.boxed else 0.6)
         painter.setBrush(fill)
-        outlined = selected and (focused or self.card.boxed)
-        painter.setPen(QPen(theme.color("accent" if focused else "muted")) if outlined else QPen(_NO_PEN))
+        outline = theme.color("accent")
+        outline.setAlphaF(1 if focused else 0.5)
+        painter.setPen(QPen(outline) if selected else QPen(Qt.PenStyle.NoPen))
         box = QRectF(row.adjusted(self._left - 8, self._outside, -_MARGIN, -self._outside))
         painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)

@@ -58,7 +58,7 @@ class InspectorPanel(QWidget):
 
     def _lay_out(self) -> None:
         top = QVBoxLayout(self._top)
-        top.setContentsMargins(10, 4, 10, 0)
+        top.setContentsMargins(10, 4, 10, 2)
         top.setSpacing(0)
         top.addWidget(self.title)
         top.addWidget(self.summary)

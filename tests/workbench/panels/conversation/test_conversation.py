@@ -145,6 +145,15 @@ def test_a_long_run_is_paged_and_every_step_is_reachable(bench, qtbot):
     assert bench.on_screen(bench.row("step 199."))
 
 
+def test_a_queued_message_is_found_by_its_id_alone(bench):
+    run = bench.run(calls("nudge"), *echoes(130), says("Done."))
+    (queued,) = [item for item in bench.workspace.trace.items(run) if item.kind == "queue"]
+    assert "queue" not in bench.kinds()
+    bench.workspace.select(Selection(object=bench.desk, run=run, message=queued.message))
+    assert bench.view.currentIndex().row() == bench.row("Hurry up.")
+    assert "Waited" in dict(bench.tab("Details").facts)
+
+
 def test_it_follows_a_live_run_until_the_user_scrolls(bench):
     gate = bench.gate(calls("echo", text="after"))
     bench.script(*echoes(30), gate.step, *echoes(150), says("Done."))
