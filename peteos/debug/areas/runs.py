@@ -90,13 +90,15 @@ class Runs:
         for live in runs.values():
             live.stopped = True
         for id, live in runs.items():
-            if live.parent in runs:  # A run stops its own sub-agents.
+            loop, parent = live.task.get_loop(), runs.get(live.parent)
+            # A run stops its own sub-agents, but one on another loop would take a further step first.
+            if parent and parent.task.get_loop() is loop:
                 continue
-            if live.task.get_loop() is asyncio.get_running_loop():
+            if loop is asyncio.get_running_loop():
                 self._cancel(id)
             else:
                 with suppress(RuntimeError):  # Its loop was closed.
-                    live.task.get_loop().call_soon_threadsafe(self._cancel, id)
+                    loop.call_soon_threadsafe(self._cancel, id)
         self._host.approvals.deny_stopped()
 
     def _cancel(self, run: str) -> None:

@@ -123,6 +123,7 @@ async def test_stopping_a_sub_agents_run_denies_and_stops_the_whole(driver, boss
     driver.host.submit(Stop(request.run))
     await driver.refusal(Decide(request.call, "allow"))
     assert (await driver.end_of(run)).status == "cancelled"
+    assert (await driver.end_of(request.run)).status == "cancelled"
     assert [event.allowed for event in driver.all(ApprovalDecided)] == [False]
     assert paid(driver, boss) == [[], []]
     await driver.do(Decide(untouched.call, "allow"))
