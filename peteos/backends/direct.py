@@ -22,8 +22,14 @@ from peteos.errors import ConfigError
 LIST_TIMEOUT = 20
 _LINGER = 0.25
 """How long to wait for a finished stream's last bytes, without which its connection cannot be used again."""
+_MAX_RESENDS = 8
+_DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
 _LARGE_BODY = 256 * 1024
 _MAX_ERROR_BYTES = 1024 * 1024
+
+
+class _Unanswered(PassingFault):
+    """The connection closed before any reply."""
 
 
 class DirectTransport:
@@ -37,6 +43,8 @@ class DirectTransport:
         self._chat_url = base.with_path(f"{path}/chat/completions", encoded=True, keep_query=True)
         self._models_url = base.with_path(f"{path}/models", encoded=True, keep_query=True)
         self._patience = backend.read_timeout
+        self._pooled = 0
+        """How many connections may be waiting to be used again."""
         self._proxy = proxy_for(base)
         self._trust = trust_for(base)
         self._server = str(base.origin())
@@ -56,9 +64,19 @@ class DirectTransport:
 
     async def complete(self, body: bytes, assembler: Assembler) -> None:
         reader = ReplyReader(assembler)
-        # aiohttp warns of large bytes, and sends a file in pieces.
-        data = body if len(body) < _LARGE_BODY else BytesIO(body)
-        await self._exchange("POST", self._chat_url, data, self._patience, reader.feed)
+        while True:
+            reused = self._pooled > 0
+            self._pooled -= reused
+            # aiohttp warns of large bytes, and sends a file in pieces.
+            data = body if len(body) < _LARGE_BODY else BytesIO(body)
+            try:
+                await self._exchange("POST", self._chat_url, data, self._patience, reader.feed)
+                break
+            except _Unanswered:
+                # llama.cpp closes connections that it said it would keep. That is no fault of the request.
+                if not reused:
+                    raise
+        self._pooled = min(self._pooled + 1, _MAX_RESENDS)
         reader.close()
 
     async def list_models(self) -> list[Any]:
@@ -90,7 +108,7 @@ class DirectTransport:
         stride = patience / 20
         moved = loop.time()
         silence = asyncio.timeout_at(moved + patience + stride)
-        done = False
+        done = answered = False
         try:
             async with (
                 silence,
@@ -104,6 +122,7 @@ class DirectTransport:
                     ssl=self._trust,
                 ) as response,
             ):
+                answered = True
                 if response.status >= 300:
                     raise await self._refusal(response)
                 content = response.content
@@ -125,7 +144,13 @@ class DirectTransport:
                 raise PassingFault(
                     f"{self._server} sent nothing for {patience:g} s (read_timeout)."
                 ) from None
-            raise self._network_fault(error) from None
+            fault = self._network_fault(error)
+            dropped = (
+                not answered
+                and isinstance(error, _DROPPED)
+                and not isinstance(error, aiohttp.ClientConnectorError)
+            )
+            raise (_Unanswered(str(fault)) if dropped else fault) from None
 
     async def _refusal(self, response: aiohttp.ClientResponse) -> Fault:
         if response.status < 400:
