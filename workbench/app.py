@@ -6,6 +6,7 @@ import socket
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,7 +21,7 @@ from workbench.state import Workspace
 from workbench.window import MainWindow
 
 _NAME = "peteos-workbench"
-_EXIT_SECONDS = 0.5
+_CLOSE_SECONDS = 2.9
 _QUIT_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -46,12 +47,12 @@ def run(start: Callable[[Workspace], object]) -> int:
                 widget.hide()
             QApplication.processEvents()
         finally:
+            began = time.monotonic()
             stopped = link.close()
     if not stopped:
-        print("User code had not returned, and was abandoned.", file=sys.stderr)
-        _exit_now()
+        _abandon()
     # Python waits for every thread that user code started, unless something ends the wait.
-    deadline = threading.Timer(_EXIT_SECONDS, _exit_now)
+    deadline = threading.Timer(max(began + _CLOSE_SECONDS - time.monotonic(), 0.1), _abandon)
     deadline.daemon = True
     deadline.start()
     return 0
@@ -115,7 +116,9 @@ def _quit_on_signals() -> Iterator[None]:
             signal.set_wakeup_fd(-1)
 
 
-def _exit_now() -> NoReturn:
+def _abandon() -> NoReturn:
+    with suppress(OSError, ValueError):
+        print("User code had not returned, and was abandoned.", file=sys.stderr)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
             stream.flush()

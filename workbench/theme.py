@@ -13,7 +13,7 @@ from workbench.assets import RESOURCES
 # Each is (light, dark).
 _COLORS = {
     "text": ("#1d2330", "#e2e6ee"),
-    "muted": ("#5a6475", "#9aa4b5"),
+    "muted": ("#5a6475", "#a0aabb"),
     "base": ("#ffffff", "#181b21"),
     "surface": ("#f2f4f7", "#21252d"),
     "border": ("#d5dae2", "#363c48"),
@@ -22,7 +22,7 @@ _COLORS = {
     "hover": ("#e7eaf0", "#2b303a"),
     "error_wash": ("#fdeeee", "#382126"),
     "warning_wash": ("#fdf5e1", "#332c1c"),
-    "selection": ("#d9e6fc", "#2a4068"),
+    "selection": ("#d9e6fc", "#253a60"),
     "accent": ("#2260d0", "#72a7ff"),
     "ok": ("#187540", "#5cc98a"),
     "error": ("#c22b33", "#ff8085"),

@@ -22,12 +22,12 @@ _SIZE = QSize(1440, 900)
 _FRAME = QSize(8, 40)
 
 DOCKS = [
-    Dock("Classes", ClassesPanel, LEFT),
-    Dock("Objects", ObjectsPanel, LEFT),
-    Dock("Runs", RunsPanel, LEFT),
+    Dock("Classes", ClassesPanel, LEFT, height=0.27),
+    Dock("Objects", ObjectsPanel, LEFT, height=0.23),
+    Dock("Runs", RunsPanel, LEFT, height=0.21),
     Dock("Conversation", ConversationPanel, CENTRE),
-    Dock("Inspector", InspectorPanel, RIGHT),
-    Dock("Timeline", TimelinePanel, BOTTOM),
+    Dock("Inspector", InspectorPanel, RIGHT, height=0.71),
+    Dock("Timeline", TimelinePanel, BOTTOM, height=0.29),
 ]
 
 # Menus and the toolbar fill in this order.

@@ -192,7 +192,7 @@ class ClassesPanel(QWidget):
             self._workspace.create_instance(entry.id)
 
     def _ask(self, info: ClassInfo) -> None:
-        NewInstanceDialog(self._workspace, info, self).show()
+        NewInstanceDialog(self._workspace, info, self).ask()
 
     def _menu(self, at: QPoint) -> None:
         if self.tree.indexAt(at).isValid() and isinstance(info := self._current(), ClassInfo):

@@ -28,7 +28,6 @@ class NewInstanceDialog(QDialog):
         self.arguments.setPlaceholderText('name="Ada", limit=3')
         self.arguments.setFont(theme.mono_font())
         self.arguments.setMaxLength(2**31 - 1)
-        self.arguments.setCursorPosition(self.arguments.text().find("=") + 1)
         self.error = Banner("Error")
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.create_button = buttons.addButton("Create", QDialogButtonBox.ButtonRole.AcceptRole)
@@ -41,6 +40,11 @@ class NewInstanceDialog(QDialog):
         column.addStretch()
         column.addWidget(buttons)
         self.arguments.setFocus()
+
+    def ask(self) -> None:
+        self.show()
+        # Showing selects the whole field, and the first key would wipe the names.
+        self.arguments.setCursorPosition(self.arguments.text().find("=") + 1)
 
     def _create(self) -> None:
         self.create_button.setEnabled(False)

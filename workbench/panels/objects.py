@@ -120,8 +120,11 @@ class ObjectsModel(QAbstractItemModel):
 
 class _Tree(NotedTree):
     def dataChanged(self, first: Index, last: Index, roles: Any = ()) -> None:
-        # Qt would visit every row of the range. All have one height, so a repaint is enough.
-        self.viewport().update()
+        # Qt visits every row of the range. All have one height, so for many a repaint is enough.
+        if last.row() - first.row() > _OPEN_CHILDREN:
+            self.viewport().update()
+        else:
+            super().dataChanged(first, last, roles)
 
 
 class ObjectsPanel(QWidget):

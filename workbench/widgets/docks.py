@@ -15,7 +15,8 @@ BOTTOM = Qt.DockWidgetArea.BottomDockWidgetArea
 CENTRE = Qt.DockWidgetArea.NoDockWidgetArea
 
 _WIDTH_SHARES = {LEFT: 0.21, RIGHT: 0.28}
-_BOTTOM_SHARE = 0.25
+_USUAL_WIDTH = 1100
+"""In a narrower window the sides keep their width, and the centre gives way."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,8 @@ class Dock:
     name: str
     build: Callable[[Workspace], QWidget]
     area: Qt.DockWidgetArea
+    height: float = 0.25
+    """Its share of the height below the toolbar."""
     behind: str = ""
     """The name of an earlier dock, to share its place as a tab."""
 
@@ -46,8 +49,6 @@ class Docks:
                 column.addWidget(self.panels[place.name], 1)
         window.setCentralWidget(centre)
         window.setDockNestingEnabled(True)
-        # The lists on the left need the height more than the timeline needs the width.
-        window.setCorner(Qt.Corner.BottomLeftCorner, LEFT)
 
     def reset(self) -> None:
         """Put every dock in its default place."""
@@ -55,22 +56,23 @@ class Docks:
         for dock in self.widgets.values():
             dock.setFloating(False)
             window.removeDockWidget(dock)
-        fronts = [(place.area, self.widgets[place.name]) for place in self._places if not place.behind]
-        for area, dock in fronts:
-            window.addDockWidget(area, dock)
+        fronts = {place: self.widgets[place.name] for place in self._places if not place.behind}
+        for place, dock in fronts.items():
+            window.addDockWidget(place.area, dock)
         for place in self._places:
             if place.behind:
                 window.tabifyDockWidget(self.widgets[place.behind], self.widgets[place.name])
             self.widgets[place.name].show()
-        for _, dock in fronts:
+        for dock in fronts.values():
             dock.raise_()
-        sides = [(area, dock) for area, dock in fronts if area != BOTTOM]
-        widths = [int(window.width() * _WIDTH_SHARES[area]) for area, _ in sides]
-        window.resizeDocks([dock for _, dock in sides], widths, Qt.Orientation.Horizontal)
-        areas = [area for area, _ in fronts]
-        shares = [_BOTTOM_SHARE if area == BOTTOM else 0.9 / areas.count(area) for area in areas]
-        heights = [int(window.height() * share) for share in shares]
-        window.resizeDocks([dock for _, dock in fronts], heights, Qt.Orientation.Vertical)
+        # Qt forgets sizes that are given before its first layout.
+        if layout := window.layout():
+            layout.activate()
+        sides = {place: dock for place, dock in fronts.items() if place.area != BOTTOM}
+        widths = [int(max(window.width(), _USUAL_WIDTH) * _WIDTH_SHARES[place.area]) for place in sides]
+        window.resizeDocks(list(sides.values()), widths, Qt.Orientation.Horizontal)
+        heights = [int((window.height() - window.centralWidget().y()) * place.height) for place in fronts]
+        window.resizeDocks(list(fronts.values()), heights, Qt.Orientation.Vertical)
 
     def reveal(self, name: str) -> None:
         """Bring a panel into view and give it the keyboard."""

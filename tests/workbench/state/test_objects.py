@@ -1,5 +1,5 @@
 from peteos import events as ev
-from workbench.state.objects import Objects, Status
+from workbench.state.objects import MAX_DEPTH, Objects, Status
 
 
 def event(kind, object="a", run="r", **fields):
@@ -10,14 +10,30 @@ def seen(object, **fields):
     return event(ev.ObjectSeen, object, class_name="Desk", module="m", role="Desk", **fields)
 
 
+def shape(row):
+    return [(child.object, child.path, shape(child)) for child in row.children]
+
+
+def test_a_replaced_sub_agent_loses_its_path():
+    objects = Objects()
+    objects.take([seen("a"), seen("old", parent="a", path="peer"), seen("new", parent="a", path="peer")])
+    assert shape(objects.top) == [("a", "", [("old", "", []), ("new", "peer", [])])]
+
+
+def test_a_very_long_chain_continues_at_the_top():
+    objects = Objects()
+    objects.take([seen(str(n), parent=str(n - 1), path="next") for n in range(2000)])
+    assert len(objects.nodes) == 2000
+    assert max(row.depth for node in objects.nodes.values() for row in node.rows) == MAX_DEPTH + 1
+
+
 def test_instances_get_distinct_names_and_a_call_keeps_the_attribute_path():
     objects = Objects()
     objects.take(
         [seen("a"), seen("b", parent="a", path="peer"), seen("b", parent="a"), seen("a", parent="b")]
     )
     assert [objects.name("a"), objects.name("b")] == ["Desk", "Desk #2"]
-    assert objects.nodes["a"].children == {"b": "peer"}
-    assert objects.nodes["b"].children == {"a": ""}
+    assert shape(objects.top) == [("a", "", [("b", "peer", [("a", "", [])])])]
 
 
 def test_status_follows_the_run_that_holds_the_lock():

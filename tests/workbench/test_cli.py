@@ -1,0 +1,137 @@
+"""The command, as a real process."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.wire import WireServer, call
+from workbench import cli
+
+COMMAND = [sys.executable, "-m", "workbench.cli"]
+linux = pytest.mark.skipif(sys.platform != "linux", reason="about X11 and Linux's libraries")
+
+AGENT = """
+import asyncio, threading, time
+from PySide6.QtCore import QMetaObject
+from PySide6.QtWidgets import QApplication, QMainWindow
+from peteos import AgenticObject, agentic_object, tool
+
+def begin(close):
+    if close:
+        (window,) = [w for w in QApplication.topLevelWidgets() if isinstance(w, QMainWindow)]
+        QMetaObject.invokeMethod(window, "close")
+    print("begun", flush=True)
+
+@agentic_object(auto_approve_tools=["waits", "blocks", "leaves_a_thread"])
+class Slow(AgenticObject):
+    @tool
+    async def waits(self, close: bool):
+        begin(close)
+        try:
+            await asyncio.sleep(600)
+        finally:
+            print("cleaned up")
+
+    @tool
+    def blocks(self, close: bool):
+        begin(close)
+        time.sleep(600)
+
+    @tool
+    async def leaves_a_thread(self, close: bool):
+        threading.Thread(target=time.sleep, args=(600,), daemon=False).start()
+        begin(close)
+        await asyncio.sleep(600)
+"""
+
+
+def run(*arguments, command=COMMAND):
+    return subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=30)
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [("--help", "--invoke CLASS PROMPT"), ("--version", metadata.version("peteos-workbench"))],
+)
+def test_help_and_version_load_no_qt(flag, words):
+    done = run(flag, command=[sys.executable, "-X", "importtime", *COMMAND[1:]])
+    assert (done.returncode, words in done.stdout) == (0, True)
+    assert "argparse" in done.stderr and "PySide6" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(["--invoke", "A", "Hi"], "needs the TARGET"), (["a.py", "--invoke", "A", " "], "not empty")],
+)
+def test_misuse_is_refused(capsys, arguments, words):
+    with pytest.raises(SystemExit, match="2"):
+        cli.main(arguments)
+    assert words in capsys.readouterr().err
+
+
+def test_a_subcommand_is_one_line_and_a_module(monkeypatch, capsys):
+    monkeypatch.setitem(cli.SUBCOMMANDS, "count", "count the arguments")
+    monkeypatch.setitem(sys.modules, "workbench.cli.count", SimpleNamespace(main=len))
+    assert cli.main(["count", "--help", "b"]) == 2
+    with pytest.raises(SystemExit):
+        cli.main(["--help"])
+    assert "count the arguments" in capsys.readouterr().out
+
+
+@linux
+def test_no_display_is_explained(monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+        monkeypatch.delenv(name, raising=False)
+    done = run()
+    assert (done.returncode, "xvfb-run" in done.stderr) == (1, True)
+
+
+def test_a_platform_that_cannot_start_is_explained_and_does_not_abort(monkeypatch):
+    monkeypatch.setenv("QT_QPA_PLATFORM", "none-such")
+    done = run()
+    assert (done.returncode, "Unset it" in done.stderr) == (1, True)
+
+
+@linux
+def test_a_library_that_cannot_be_loaded_is_named(monkeypatch):
+    Path("libEGL.so.1").write_text("")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path.cwd()))
+    done = run()
+    assert done.returncode == 1
+    assert "libEGL.so.1" in done.stderr and "apt-get install" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("tool", "way"),
+    [("waits", "close"), ("waits", "SIGINT"), ("leaves_a_thread", "SIGTERM"), ("blocks", "SIGINT")],
+)
+def test_the_process_ends_mid_run_and_leaves_no_trace(tmp_path, monkeypatch, tool, way):
+    if way != "close" and os.name != "posix":
+        pytest.skip("needs POSIX signals")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    Path("slow.py").write_text(AGENT)
+    with WireServer([call(tool, close=way == "close")]) as server:
+        Path("peteos.json").write_text(json.dumps({"backends": [server.backend()]}))
+        command = [*COMMAND, "slow.py", "--invoke", "Slow", "Take your time"]
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        try:
+            assert process.stdout.readline() == "begun\n"
+            if way != "close":
+                assert list(tmp_path.rglob("*.ptrace"))
+                process.send_signal(getattr(signal, way))
+            process.wait(15)
+            out, err = process.stdout.read(), process.stderr.read()
+        finally:
+            process.kill()
+            process.communicate()
+    said = [line for line in err.splitlines() if "This plugin does not support" not in line]
+    assert said == (["User code had not returned, and was abandoned."] if tool != "waits" else [])
+    assert (process.returncode, out) == (0, "cleaned up\n" if tool == "waits" else "")
+    assert not list(tmp_path.glob("peteos-workbench-*"))

@@ -1,0 +1,30 @@
+import pytest
+
+from workbench import theme
+from workbench.assets import RESOURCES
+
+INKS = ["text", "muted", "accent", "ok", "error", "warning", "model", "tool", "approval", "lock", "queue"]
+
+
+def luminance(name):
+    channels = theme.color(name).getRgbF()[:3]
+    linear = [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels]
+    return sum(weight * c for weight, c in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+
+
+@pytest.mark.parametrize("dark", [True, False])
+def test_text_meets_wcag_aa_contrast(qapp, dark):
+    theme.apply(qapp, dark=dark)
+    pairs = [(ink, ground) for ink in INKS for ground in ("base", "surface")]
+    pairs += [(ink, ground) for ink in INKS[:2] for ground in ("selection", "error_wash", "warning_wash")]
+    for pair in pairs:
+        darker, lighter = sorted(luminance(name) + 0.05 for name in pair)
+        assert lighter / darker >= 4.5, pair
+
+
+def test_every_icon_draws_something(qapp):
+    for file in (RESOURCES / "icons").glob("*.svg"):
+        image = theme.icon(file.stem).pixmap(16).toImage()
+        assert any(image.pixelColor(x, y).alpha() for x in range(16) for y in range(16)), file.name
+    with pytest.raises(KeyError, match="no icon 'missing'"):
+        theme.icon("missing")
