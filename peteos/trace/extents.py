@@ -61,10 +61,6 @@ class Extents:
         rows = self._trace._rows("SELECT id FROM spans WHERE number = ?", number)
         return self._trace.span(rows[0][0]) if rows else None
 
-    def queued(self, run: str, message: str) -> Span | None:
-        """Return the span from a message's queuing to its draining."""
-        return self._trace.span(f"{run}/{message}/queue")
-
     def _select(self, where: str, *values: object) -> list[Extent]:
         # One row holds them all, because sqlite3 queues for the GIL again after every row.
         query = f"SELECT json_group_array(json_array({_COLUMNS})) FROM (SELECT * FROM spans WHERE {where})"

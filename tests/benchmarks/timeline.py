@@ -73,7 +73,7 @@ def measure(app, path):
         panel = TimelinePanel(Workspace(trace, None))
         session, canvas = panel.session, panel.canvas
         panel.resize(1280, 720)
-        panel.scope.setCurrentText("All runs")
+        panel.all_runs.setChecked(True)
         panel.show()
         while not session.timeline.count:
             app.processEvents()

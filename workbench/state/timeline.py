@@ -22,7 +22,7 @@ _OUTCOMES = {"": 0, "ok": 0, "cancelled": STOPPED, "skipped": STOPPED}
 _KIND_TONES = {kind: index for index, kind in enumerate(KINDS)}
 _TRACKS = {kind: kind for kind in KINDS} | {"model": "work", "tool": "work"}
 
-ROW_HEIGHTS = {"run": 4, "work": 18, "approval": 16, "queue": 11, "lock": 16}
+ROW_HEIGHTS = {"run": 3, "work": 16, "approval": 14, "queue": 9, "lock": 14}
 ROW_GAP = 2
 _LANE_PADDING = 3
 
@@ -105,7 +105,7 @@ class Lane:
         for row in self.rows:
             row.top = y
             y += row.height + ROW_GAP
-        self.height = y + _LANE_PADDING
+        self.height = y + 1
 
     def rows_between(self, top: int, bottom: int) -> list[Row]:
         first = bisect_right(self.rows, top - self.top, key=lambda row: row.top + row.height)
@@ -209,8 +209,9 @@ class Timeline:
         """Bring the row's last span up to date."""
         outcome = _OUTCOMES.get(extent.status, FAILED)
         name = "lock" if extent.kind == "lock" else extent.name
+        status = "stopped" if extent.status == "cancelled" else extent.status
         row.tones[-1] = _KIND_TONES[extent.kind] + outcome
-        row.labels[-1] = sys.intern(f"{extent.status}: {name}" if outcome else name)
+        row.labels[-1] = sys.intern(f"{status}: {name}" if outcome else name)
         if extent.end_ns is None:
             time, row.free_at = extent.start_ns, OPEN
             self.open[extent.number] = row

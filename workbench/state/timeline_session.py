@@ -5,6 +5,7 @@ import time
 from peteos.trace import Extents, Span, TraceError
 from workbench.state.selection import Selection
 from workbench.state.signal import Signal
+from workbench.state.subject import selection_of
 from workbench.state.timeline import Spot, Timeline
 from workbench.state.timeline_view import Camera
 from workbench.state.workspace import Workspace
@@ -65,27 +66,20 @@ class TimelineSession:
         return self._extents.span(spot.number)
 
     def pick(self, spot: Spot) -> None:
-        """Select a span for every panel. An approval selects its call, and a lock wait its run."""
+        """Select a span for every panel."""
         span = self.span(spot)
         if span is None:
             return
-        inner = {"model": span.id, "tool": span.id, "approval": span.cause}.get(span.kind, "")
-        message = span.message if span.kind == "queue" else ""
         self.picked, self._seeking, self._target = spot, None, None
         self.root = self.workspace.trace.run(span.root)
         self._picking = True
         try:
-            self.workspace.select(
-                Selection(self._class_of(span.object), span.object, span.run, inner, message)
-            )
+            self.workspace.select(selection_of(self.workspace, span))
         finally:
             self._picking = False
 
     def pick_object(self, object: str) -> None:
-        self.workspace.select(Selection(self._class_of(object), object))
-
-    def _class_of(self, object: str) -> str:
-        return self.workspace.live_objects.get(object, "")
+        self.workspace.select(Selection(self.workspace.live_objects.get(object, ""), object))
 
     def _stored(self) -> None:
         self._stale = True
@@ -101,8 +95,9 @@ class TimelineSession:
         trace, id = self.workspace.trace, selection.span or selection.run
         span = trace.span(id) if id else None
         if span:
-            queued = self._extents.queued(span.run, selection.message) if selection.message else None
-            self.root, self._target = trace.run(span.root), queued or span
+            # A prompt has no bar, so its run stands for it.
+            self.root = trace.run(span.root)
+            self._target = trace.run(span.run) if span.kind == "message" else span
         if span or not id:
             self._seeking = None
 

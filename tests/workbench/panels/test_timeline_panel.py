@@ -97,12 +97,12 @@ def test_it_shows_the_selected_run_with_its_sub_agents_or_all_runs(bench):
     assert bench.panel.summary.text() == "12 spans · 1.00 s"
     assert bench.spot("first.ask") is None
     assert bench.canvas.tip_at(QPoint(20, bench.middle("second.sub.ask").y())) == "Billing"
-    bench.panel.scope.setCurrentText("All runs")
+    bench.panel.all_runs.click()
     bench.rest()
     assert bench.panel.summary.text() == "24 spans · 3.00 s"
     assert bench.session.picked == bench.spot("second.sub")
     bench.click(bench.middle("first.ask"))
-    bench.panel.scope.setCurrentText("Selected run")
+    bench.panel.all_runs.click()
     bench.rest()
     assert bench.spot("second.ask") is None
     assert bench.session.picked == bench.spot("first.ask")
@@ -110,14 +110,16 @@ def test_it_shows_the_selected_run_with_its_sub_agents_or_all_runs(bench):
 
 def test_each_kind_has_its_colour_and_a_click_selects_it(bench):
     message = bench.tape.team()
+    queue = f"top/{message}/queue"
     bench.show(run="top")
     desk, billing = {"object": "desk", "run": "top"}, {"object": "billing", "run": "top.sub"}
     for id, color, selection in [
         ("top.ask", "model", Selection(**desk, span="top.ask")),
         ("top.sub.quick", "tool", Selection(**billing, span="top.sub.quick")),
-        ("top.sub.denied/approval", "error", Selection(**billing, span="top.sub.denied")),
-        ("top.sub/lock", "lock", Selection(**billing)),
-        (f"top/{message}/queue", "queue", Selection(**desk, message=message)),
+        ("top.sub.denied", "error", Selection(**billing, span="top.sub.denied")),
+        ("top.sub.denied/approval", "approval", Selection(**billing, span="top.sub.denied/approval")),
+        ("top.sub/lock", "lock", Selection(**billing, span="top.sub/lock")),
+        (queue, "queue", Selection(**desk, span=queue, message=message)),
         ("top.sub", "muted", Selection(**billing)),
     ]:
         rect = bench.canvas.rect_of(bench.spot(id))
@@ -129,8 +131,8 @@ def test_each_kind_has_its_colour_and_a_click_selects_it(bench):
     bench.click(QPoint(20, AXIS + 10))
     bench.rest()
     assert (bench.workspace.selection, bench.session.timeline.count) == (Selection(object="desk"), 12)
-    bench.show(**desk, message=message)
-    assert bench.session.picked == bench.spot(f"top/{message}/queue")
+    bench.show(**desk, span=queue, message=message)
+    assert bench.session.picked == bench.spot(queue)
 
 
 def test_a_selection_that_is_not_stored_yet_is_found_later(bench):
@@ -145,7 +147,7 @@ def test_a_tooltip_shows_markup_as_text(bench):
     bench.tape.team()
     bench.show(run="top")
     point = bench.middle("top.sub.quick")
-    assert "Billing · 10 µs · ok" in bench.canvas.tip_at(point)
+    assert "Billing · 10 µs · done" in bench.canvas.tip_at(point)
     QApplication.sendEvent(bench.canvas.viewport(), QHelpEvent(QEvent.Type.ToolTip, point, point))
     assert "Tool &lt;i&gt;note&lt;/i&gt;" in QToolTip.text()
     QToolTip.hideText()
@@ -200,7 +202,7 @@ def test_an_open_span_grows_and_the_timer_runs_only_while_one_is_in_sight(bench,
     bench.store()
     bench.workspace.select(Selection(run="top"))
     qtbot.waitUntil(lambda: bench.session.timeline.growing)
-    assert "in progress" in bench.canvas.tip_at(bench.middle("call"))
+    assert "running" in bench.canvas.tip_at(bench.middle("call"))
     bench.panel.zoom_in.trigger()
     first = bench.view
     qtbot.waitUntil(lambda: bench.view.start > first.start)
@@ -261,6 +263,20 @@ def test_a_damaged_trace_is_named_in_the_panel(bench):
     bench.show(run="top")
     assert bench.panel.hint.isVisible()
     assert "a.ptrace holds a damaged span" in bench.panel.hint.text()
+
+
+def test_a_real_run_appears_live_and_the_panel_rests_once_it_is_stopped(workspace, qtbot):
+    panel = TimelinePanel(workspace)
+    qtbot.addWidget(panel)
+    panel.show()
+    workspace.run_demo()
+    qtbot.waitUntil(lambda: len(panel.session.timeline.lanes) > 1, timeout=20_000)
+    assert panel.session.timeline.growing
+    workspace.stop()
+    qtbot.waitUntil(lambda: not panel.session.timeline.open and not panel.timer.isActive())
+    run = workspace.trace.run(workspace.selection.run)
+    assert panel.session.timeline.extent(panel.session.picked) == (run.start_ns, run.end_ns)
+    panel.hide()
 
 
 def test_importing_the_panel_does_not_load_numpy():

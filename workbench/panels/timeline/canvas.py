@@ -20,7 +20,7 @@ from workbench.widgets.format import plain_tip
 if TYPE_CHECKING:
     from workbench.panels.timeline.scene import Hit, Scene
 
-AXIS = 20
+AXIS = 18
 GUTTER = 150
 _SCROLL_UNITS = 10**8
 _ZOOM_PER_NOTCH = 1.3
@@ -149,7 +149,7 @@ class TimelineCanvas(QAbstractScrollArea):
                 painter.fillRect(0, top, GUTTER, lane.height, theme.color("selection"))
             painter.fillRect(0, top + lane.height - 1, width, 1, border)
             # The name of a tall lane stays in sight while any of the lane does.
-            box = QRect(10, min(max(top, AXIS), top + lane.height - 32), GUTTER - 16, 32)
+            box = QRect(10, min(max(top, AXIS), top + lane.height - 26), GUTTER - 16, 26)
             name = metrics.elidedText(
                 self._names.name(lane.object), Qt.TextElideMode.ElideMiddle, box.width()
             )
@@ -168,7 +168,7 @@ class TimelineCanvas(QAbstractScrollArea):
         grid.setAlpha(140)
         for x, text in ticks(view, timeline.start):
             painter.fillRect(GUTTER + int(x), 4, 1, height, grid)
-            painter.drawText(GUTTER + int(x) + 4, AXIS - 6, text)
+            painter.drawText(GUTTER + int(x) + 4, AXIS - 5, text)
         if timeline.growing and timeline.end <= view.end:
             painter.fillRect(GUTTER + int(view.x_of(timeline.end)), 0, 1, height, theme.color("accent"))
 
@@ -178,10 +178,9 @@ class TimelineCanvas(QAbstractScrollArea):
         painter.translate(self._plot_origin())
         scene.paint(painter)
         if self._hovered:
-            scene.outline(painter, self._hovered.spot, theme.color("text"), 1)
+            scene.outline(painter, self._hovered.spot, 1)
         if picked := self._session.picked:
-            thin = picked.row.track == "run"
-            scene.outline(painter, picked, theme.color("accent" if thin else "text"), 2)
+            scene.highlight(painter, picked)
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
@@ -252,8 +251,7 @@ class TimelineCanvas(QAbstractScrollArea):
         if span is None:
             return ""
         end = timeline.extent(spot)[1] if span.end_ns is None else span.end_ns
-        live = span.root in self._session.workspace.active_runs
-        return describe(span, self._names.name(span.object), end, timeline.start, live)
+        return describe(self._session.workspace, span, end, timeline.start)
 
     def _extent(self, hit: Hit) -> tuple[int, int]:
         row, first = hit.spot

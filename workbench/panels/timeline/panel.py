@@ -9,7 +9,7 @@ from functools import partial
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QHideEvent, QKeySequence, QShowEvent
 from PySide6.QtWidgets import (
-    QComboBox,
+    QCheckBox,
     QHBoxLayout,
     QLabel,
     QStackedLayout,
@@ -45,15 +45,14 @@ class TimelinePanel(QWidget):
         self.hint = EmptyHint(_HINT)
         self.summary = QLabel()
         self.summary.setForegroundRole(self.hint.foregroundRole())
-        self.scope = QComboBox()
-        self.scope.setAccessibleName("Runs to show")
-        self.scope.addItems(["Selected run", "All runs"])
+        self.all_runs = QCheckBox("All runs")
+        self.all_runs.setToolTip("Show every run, not only the selected one and its sub-agents")
         self.timer = QTimer(self, singleShot=True)
         self._add_actions()
         self._arrange()
 
         self.timer.timeout.connect(self._step)
-        self.scope.currentIndexChanged.connect(lambda index: self.session.show_all_runs(bool(index)))
+        self.all_runs.toggled.connect(self.session.show_all_runs)
         self.canvas.moved.connect(self._show_state)
         self.session.wanted.connect(self._wake)
         workspace.selection_changed.connect(self._show_object)
@@ -107,9 +106,9 @@ class TimelinePanel(QWidget):
 
     def _arrange(self) -> None:
         bar = QHBoxLayout()
-        bar.setContentsMargins(6, 2, 6, 2)
+        bar.setContentsMargins(10, 0, 6, 0)
         bar.setSpacing(2)
-        bar.addWidget(self.scope)
+        bar.addWidget(self.all_runs)
         bar.addSpacing(12)
         bar.addWidget(Legend(), 1)
         bar.addWidget(self.summary)

@@ -36,6 +36,8 @@ def _tone_colors() -> list[QColor]:
     colors = [theme.color("muted")] * (STOPPED + len(KINDS))
     colors[1 : len(KINDS)] = map(theme.color, KINDS[1:])
     colors[FAILED : FAILED + len(KINDS)] = [theme.color("error")] * len(KINDS)
+    # The denied call is red, and the wait for that answer is still approval time.
+    colors[FAILED + KINDS.index("approval")] = theme.color("approval")
     return colors
 
 
@@ -83,13 +85,21 @@ class Scene:
             self._band(painter, line, top, row.height)
             if row.failures:
                 marks = pixels(bars.left, right, bars.failed * table[FAILED], self._width)
-                self._band(painter, marks, top - 1, 5)
+                self._band(painter, marks, top - 1, 4)
             if row.track != "run":
                 self._labels(painter, row, top, bars)
 
-    def outline(self, painter: QPainter, spot: Spot, color: QColor, width: int) -> None:
+    def highlight(self, painter: QPainter, spot: Spot) -> None:
+        """Mark the selected span. A run is too thin for an outline, and takes the accent unless it failed."""
+        if spot.row.track != "run":
+            self.outline(painter, spot, 2)
+        elif rect := self.rect(spot):
+            failed = spot.row.tones[spot.at] == FAILED
+            painter.fillRect(rect.adjusted(0, -1, -1, 0), theme.color("error" if failed else "accent"))
+
+    def outline(self, painter: QPainter, spot: Spot, width: int) -> None:
         if rect := self.rect(spot):
-            painter.setPen(QPen(color, width, j=Qt.PenJoinStyle.MiterJoin))
+            painter.setPen(QPen(theme.color("text"), width, j=Qt.PenJoinStyle.MiterJoin))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawRect(rect.adjusted(-1, -1, width - 2, width - 1))
 
@@ -124,5 +134,5 @@ class Scene:
                 painter.drawRect(QRectF(right - 2, y - 4, 2, 8))
             elif self._open.get(row) != stop:
                 tip = max(right, left + 10)
-                painter.drawPolygon([QPoint(tip, y), QPoint(tip - 7, y - 5), QPoint(tip - 7, y + 5)])
+                painter.drawPolygon([QPoint(tip, y), QPoint(tip - 7, y - 4), QPoint(tip - 7, y + 4)])
         painter.restore()

@@ -1,6 +1,9 @@
 """What the timeline says about a span, in tooltips and to screen readers."""
 
 from peteos.trace import Span
+from workbench.state import Workspace
+from workbench.state.objects import objects_of
+from workbench.state.subject import look_of
 from workbench.widgets.format import clock, duration, one_line, tokens
 
 _TITLES = {
@@ -11,14 +14,21 @@ _TITLES = {
     "lock": "Wait for the lock, held by {}",
     "queue": "Queued message",
 }
-_QUEUE_STATES = {"ok": "drained", "cancelled": "never drained", "": "waiting"}
+_STATES = {
+    ("queue", "running"): "waiting",
+    ("queue", "done"): "drained",
+    ("queue", "stopped"): "never drained",
+    ("approval", "running"): "waiting",
+    ("approval", "done"): "allowed",
+    ("lock", "running"): "waiting",
+}
 
 
-def describe(span: Span, owner: str, end: int, origin: int, live: bool) -> str:
+def describe(workspace: Workspace, span: Span, end: int, origin: int) -> str:
     """`end` is how far the span has come, and `origin` the zero of the axis."""
-    state = _QUEUE_STATES.get(span.status, span.status) if span.kind == "queue" else span.status
-    if span.end_ns is None:
-        state = (state or "in progress") if live else "unfinished"
+    state = look_of(workspace, span).label
+    state = _STATES.get((span.kind, state), state)
+    owner = objects_of(workspace).name(span.object)
     lines = [
         _TITLES[span.kind].format(one_line(span.name, 80)),
         f"{owner} · {duration(end - span.start_ns)} · {state}",
