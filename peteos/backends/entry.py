@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import msgspec
@@ -20,6 +20,16 @@ _NOT_PARAMS = {
     "messages": "They come from the thread.",
     "tools": "They come from the object.",
 }
+_CONSTRAINTS = ("response_format", "json_schema", "grammar", "tool_choice")
+
+
+class LocalOptions(Struct, frozen=True, forbid_unknown_fields=True):
+    """How llama.cpp runs the models of a backend whose `api_type` is "local"."""
+
+    context_size: Annotated[int, Meta(ge=256, le=2**24)] = 8192
+    threads: Annotated[int, Meta(gt=0, le=512)] | None = None
+    gpu_layers: Annotated[int, Meta(ge=0, le=10_000)] | None = None
+    chat_template: Text | None = None
 
 
 class Backend(Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,6 +47,16 @@ class Backend(Struct, frozen=True, forbid_unknown_fields=True):
     streaming: bool = True
     retry_delays: tuple[Annotated[float, Meta(ge=0, le=86_400)], ...] = (0, 1, 3)
     read_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300
+    tool_calling: Literal["native", "constrained"] | None = None
+    local: LocalOptions | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.api_type == "local"
+
+    @property
+    def is_constrained(self) -> bool:
+        return self.tool_calling == "constrained" if self.tool_calling else self.is_local
 
     def __repr__(self) -> str:
         # The other fields may hold keys.
@@ -85,6 +105,10 @@ def url_problem(url: str) -> str | None:
 def _check(backend: Backend, place: Place) -> None:
     if not backend.url and not backend.api_type:
         raise FieldError(place, "A backend needs a `url` or an `api_type`.")
+    if backend.is_local:
+        _check_local(backend, place)
+    elif backend.local:
+        raise FieldError((*place, "local"), 'It applies only with api_type: "local".')
     if backend.url and "${" not in backend.url and (problem := url_problem(backend.url)):
         raise FieldError((*place, "url"), problem)
     for name in backend.headers:
@@ -96,6 +120,8 @@ def _check(backend: Backend, place: Place) -> None:
     for name, value in backend.params.items():
         if name in _NOT_PARAMS:
             raise FieldError((*place, "params", name), f"It cannot be set here. {_NOT_PARAMS[name]}")
+        if name in _CONSTRAINTS and backend.is_constrained:
+            raise FieldError((*place, "params", name), 'It can be set only with tool_calling: "native".')
         if name == "n" and value not in (1, None):
             raise FieldError((*place, "params", name), "A run can use only one answer to each request.")
         try:
@@ -104,16 +130,28 @@ def _check(backend: Backend, place: Place) -> None:
             raise FieldError((*place, "params", name), f"It cannot be sent as JSON: {error}.") from None
 
 
+def _check_local(backend: Backend, place: Place) -> None:
+    if not backend.models:
+        raise FieldError(
+            place, 'A local backend needs `models`: GGUF files, or Hugging Face names such as "owner/name".'
+        )
+    for field in ("url", "api_key", "headers"):
+        if getattr(backend, field):
+            raise FieldError((*place, field), "A local backend starts its own server, so it takes none.")
+
+
 def _explain(message: str) -> FieldError:
     problem, _, path = message.partition(" - at ")
     steps = re.findall(r"\.(\w+)|\[(\d+)\]", path)
     place: Place = tuple(key or int(index) for key, index in steps)
     unknown = re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL)
     if not unknown:
+        if place[-1:] == ("tool_calling",):
+            return FieldError(place, 'Expected "native" or "constrained".')
         return FieldError(place, f"{problem}.")
     from difflib import get_close_matches
 
-    fields = (Backend if place else _Document).__struct_fields__
+    fields = (LocalOptions if place[2:] else Backend if place else _Document).__struct_fields__
     close = get_close_matches(unknown[1].lower(), fields, 1)
     hint = f"Did you mean `{close[0]}`?" if close else f"The fields are: {', '.join(fields)}."
     return FieldError((*place, unknown[1]), f"There is no such field. {hint}")

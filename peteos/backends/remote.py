@@ -8,8 +8,9 @@ from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 from peteos.backends.assembler import Assembler
-from peteos.backends.body import request_settings, with_messages
+from peteos.backends.body import dialect_of, request_settings, with_messages
 from peteos.backends.config import EXAMPLE
+from peteos.backends.constrained import ReasoningOnly, as_call
 from peteos.backends.credentials import Credentials
 from peteos.backends.entry import Backend
 from peteos.backends.faults import with_retries
@@ -94,28 +95,39 @@ class Remote:
 
 
 class RemoteModel:
-    dialect = "openai"
-
     def __init__(self, remote: Remote, model_id: str) -> None:
         self.id = model_id
         self.backend = remote.backend.name
+        self.dialect = dialect_of(remote.backend)
         self._remote = remote
         self._settings: WeakKeyDictionary[ToolOffer, tuple[bytes, str]] = WeakKeyDictionary()
 
     def __repr__(self) -> str:
         return f"<Model {self.id!r} of {self.backend!r}>"
 
+    @cached_property
+    def link(self) -> tuple[Transport, Credentials]:
+        if not self._remote.backend.is_local:
+            return self._remote.link
+        from peteos.backends.local import LocalTransport
+
+        transport = LocalTransport(self._remote.backend, self.id)  # Each local model has its own server.
+        return transport, transport.credentials
+
     def settings(self, tools: ToolOffer) -> str:
         return self._settings_for(tools)[1]
 
     async def complete(self, request: Request, listener: Listener | None) -> Reply:
-        transport, credentials = self._remote.link
-        body = with_messages(self._settings_for(request.tools)[0], request.messages)
+        transport, credentials = self.link
+        body = with_messages(self._settings_for(request.tools)[0], request.messages, self.dialect)
+        constrained = self._remote.backend.is_constrained and request.tools.specs
+        if constrained and listener:
+            listener = ReasoningOnly(listener)
 
         async def attempt() -> Reply:
             assembler = Assembler(request.tools, listener, credentials.in_replies)
             await transport.complete(body, assembler)
-            return assembler.finish()
+            return as_call(assembler.finish()) if constrained else assembler.finish()
 
         delays = self._remote.backend.retry_delays
         return await with_retries(attempt, self.backend, delays, credentials.in_errors, listener)
