@@ -41,7 +41,8 @@ def run(start: Callable[[Workspace], object]) -> int:
             window.show()
             start(link.workspace)
             QApplication.exec()
-            window.close()
+            if window.isVisible():  # A signal ended the loop.
+                window.close()
             # Floating docks and dialogs must not linger while the host stops.
             for widget in QApplication.topLevelWidgets():
                 widget.hide()

@@ -90,6 +90,17 @@ def test_the_layout_is_remembered_takes_in_a_new_dock_and_can_be_reset(open_wind
     assert second.tabifiedDockWidgets(docks["Timeline"]) == [docks["Notes"]]
 
 
+def test_a_floating_dock_comes_back_where_it_was(open_window, qtbot):
+    first = open_window()
+    dock = first.docks.widgets["Inspector"]
+    dock.setFloating(True)
+    dock.setGeometry(200, 150, 320, 300)
+    first.close()
+    again = open_window().docks.widgets["Inspector"]
+    qtbot.waitUntil(again.isVisible)
+    assert (again.isFloating(), again.geometry()) == (True, dock.geometry())
+
+
 def test_damaged_settings_give_the_defaults(open_window, settings):
     for key in ("window/geometry", "window/layout", "appearance/theme"):
         settings.setValue(key, ["not", "this"])
@@ -163,10 +174,14 @@ def test_opening_a_broken_target_shows_where_and_a_later_problem_keeps_it(window
     dialog.accept()
     banner = named(window, "Problem")
     qtbot.waitUntil(banner.isVisible)
-    assert "ValueError: <b>no</b>" in banner.message.text()
+    assert banner.message.text() == "broken.py, line 3: ValueError: <b>no</b>"
     workspace.problem.emit(Problem("Another"))
     assert banner.message.text() == "Another"
     assert "broken.py, line 3" in banner.details.code()
+    Path("broken.py").write_text("")
+    with qtbot.waitCallback() as opened:
+        workspace.open_target(next(iter(workspace.imports)), opened)
+    assert (banner.message.text(), banner.details.code()) == ("Another", "")
 
 
 def test_a_tool_that_holds_the_thread_is_named_with_its_stack(

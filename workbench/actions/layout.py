@@ -2,9 +2,15 @@
 
 from functools import partial
 
-from PySide6.QtCore import QByteArray
+from PySide6.QtCore import QByteArray, QRect, QTimer
+from PySide6.QtWidgets import QDockWidget
 
 from workbench.actions.shell import Shell
+
+
+def _show_at(dock: QDockWidget, place: QRect) -> None:
+    dock.setGeometry(place)
+    dock.show()
 
 
 def install(shell: Shell) -> None:
@@ -21,6 +27,11 @@ def install(shell: Shell) -> None:
     docks.reset()
     if isinstance(state := settings.value("window/layout"), QByteArray):
         window.restoreState(state)
+        # A floating dock that is shown before its window ends up behind it, in a corner.
+        for dock in docks.widgets.values():
+            if dock.isFloating() and not dock.isHidden():
+                dock.hide()
+                QTimer.singleShot(0, dock, partial(_show_at, dock, dock.geometry()))
 
     def save() -> None:
         settings.setValue("window/geometry", window.saveGeometry())

@@ -1,6 +1,7 @@
 """The banners for a problem, and for a tool that holds the agent thread."""
 
 from collections import deque
+from pathlib import Path
 
 from peteos.debug import Imported, Problem
 from workbench.actions.shell import Shell
@@ -38,13 +39,24 @@ class _Notices:
         for earlier in self._problems:
             parts += [f"Earlier: {earlier.message}", _place(earlier), earlier.traceback]
         self._problems.appendleft(problem)
-        self._problem.show_text(problem.message, "\n\n".join(part.rstrip() for part in parts if part))
+        where = f"{Path(problem.file).name}, line {problem.line}: " if problem.line else ""
+        self._problem.show_text(where + problem.message, "\n\n".join(part.rstrip() for part in parts if part))
 
     def _check_imports(self) -> None:
         known, self._imports = self._imports, dict(self._workspace.imports)
         for target, imported in self._imports.items():
-            if imported.problem and imported is not known.get(target):
+            before = known.get(target)
+            if imported.problem and imported is not before:
                 self._show_problem(imported.problem)
+            elif before and not imported.problem and before.problem in self._problems:
+                self._withdraw(before.problem)
+
+    def _withdraw(self, solved: Problem | None) -> None:
+        self._problems = deque((p for p in self._problems if p != solved), _KEPT_PROBLEMS)
+        if self._problems and not self._problem.isHidden():
+            self._show_problem(self._problems[0])
+        else:
+            self._problem.hide()
 
     def _show_busy(self, busy: Busy | None) -> None:
         dismissed = busy and busy.name == self._holder and self._busy.isHidden()

@@ -19,6 +19,7 @@ from workbench.widgets.listen import listen
 from workbench.widgets.noted_tree import NOTE_ROLE, TOP, Index, NotedTree
 
 _Role = Qt.ItemDataRole
+_NAME_ROLE = NOTE_ROLE + 1
 
 
 @dataclass(slots=True, eq=False)
@@ -86,6 +87,8 @@ class ClassesModel(QAbstractItemModel):
         if not index.isValid():
             return None
         entry = self.entry(index)
+        if role == _NAME_ROLE:
+            return entry.name if isinstance(entry, ClassInfo) else ""
         text, note, tip, icon = _look(entry)
         match role:
             case _Role.DisplayRole:
@@ -135,7 +138,7 @@ class ClassesPanel(QWidget):
         self._workspace = workspace
         self._following = False
         self.model = ClassesModel(workspace, self)
-        self._shown = QSortFilterProxyModel(self, recursiveFilteringEnabled=True, autoAcceptChildRows=True)
+        self._shown = QSortFilterProxyModel(self, recursiveFilteringEnabled=True, filterRole=_NAME_ROLE)
         self._shown.setFilterCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         self._shown.setSourceModel(self.model)
         self.filter = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
@@ -173,7 +176,7 @@ class ClassesPanel(QWidget):
             shortcut = QShortcut(QKeySequence(key), self.tree, context=Qt.ShortcutContext.WidgetShortcut)
             shortcut.activated.connect(self._create_current)
         self._shown.rowsInserted.connect(lambda parent: self.tree.expand(parent))
-        listen(self, workspace.imports_changed, self._refresh)
+        listen(self, workspace.imports_changed, self._imported)
         listen(self, workspace.selection_changed, self._follow)
         self.tree.expandAll()
         self._refresh()
@@ -225,13 +228,23 @@ class ClassesPanel(QWidget):
         self.tree.setCurrentIndex(index)
         self._following = False
 
+    def _imported(self) -> None:
+        """Start with a class selected, so that a prompt can be typed at once."""
+        self._refresh()
+        classes = [info for imported in self._workspace.imports.values() for info in imported.classes]
+        if classes and self._workspace.selection == Selection():
+            first = next((info for info in classes if info.example_prompt), classes[0])
+            self._workspace.select(Selection(class_id=first.id))
+
     def _filter(self, text: str) -> None:
-        # Hiding the current row moves it, which is no choice of the user's.
         self._following = True
         self._shown.setFilterFixedString(text.strip())
         self._following = False
         self.tree.expandAll()
         self._refresh()
+        # A prompt must go to the class that is marked, but typing here must not take a run out of view.
+        if not self._workspace.selection.object:
+            self._picked()
 
     def _refresh(self) -> None:
         """Show the list or a hint, and keep a class current so that New always has one to make."""

@@ -48,6 +48,7 @@ class NewInstanceDialog(QDialog):
 
     def _create(self) -> None:
         self.create_button.setEnabled(False)
+        self.error.hide()
         self._workspace.create_instance(self._class_id, self.arguments.text(), self._made, self._failed)
 
     # The dialog may have been cancelled while the constructor ran.

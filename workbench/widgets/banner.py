@@ -9,6 +9,8 @@ from workbench.widgets.code_view import CodeView
 from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import one_line
 
+_MAX_LINES = 9
+
 
 class Banner(QFrame):
     def __init__(self, name: str, kind: str = "error") -> None:
@@ -28,7 +30,6 @@ class Banner(QFrame):
         self.message.setMinimumWidth(1)
         self.details = CodeView()
         self.details.setAccessibleName(f"{name} details")
-        self.details.setFixedHeight(9 * self.details.fontMetrics().lineSpacing())
         self.details.hide()
         self.details_button = flat_button("Details", checkable=True)
         self.details_button.toggled.connect(self.details.setVisible)
@@ -56,6 +57,8 @@ class Banner(QFrame):
         # Setting the same text again would lose the reader's place in it.
         if more != self.details.code():
             self.details.set_code(more, "text")
+        lines = min(more.count("\n") + len(more) // 400 + 3, _MAX_LINES)
+        self.details.setFixedHeight(lines * self.details.fontMetrics().lineSpacing())
         self.details_button.setVisible(bool(more))
         self.details.setVisible(bool(more) and self.details_button.isChecked())
         self.show()

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QMargins, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QLabel, QMainWindow, QVBoxLayout, QWidget
 
+from workbench import theme
 from workbench.state import Workspace
 from workbench.widgets.buttons import icon_button
 
@@ -32,13 +34,30 @@ class Dock:
     """The name of an earlier dock, to share its place as a tab."""
 
 
+class _DockWidget(QDockWidget):
+    """With a title bar of its own, a floating dock gets no frame from Qt or the system."""
+
+    def __init__(self, name: str, window: QMainWindow) -> None:
+        super().__init__(name, window)
+        self.topLevelChanged.connect(self._make_room)
+
+    def _make_room(self, floating: bool) -> None:
+        self.setContentsMargins(QMargins() + int(floating))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.isFloating():
+            with QPainter(self) as painter:
+                painter.setPen(theme.color("faint"))
+                painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
+
+
 class Docks:
     def __init__(self, window: QMainWindow, workspace: Workspace, places: Sequence[Dock]) -> None:
         self._window = window
         self._places = [place for place in places if place.area != CENTRE]
         self.panels = {place.name: place.build(workspace) for place in places}
         self.widgets = {place.name: self._dock(place.name) for place in self._places}
-        centre = QWidget()
+        self._centre = centre = QWidget()
         column = QVBoxLayout(centre)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
@@ -71,7 +90,7 @@ class Docks:
         sides = {place: dock for place, dock in fronts.items() if place.area != BOTTOM}
         widths = [int(max(window.width(), _USUAL_WIDTH) * _WIDTH_SHARES[place.area]) for place in sides]
         window.resizeDocks(list(sides.values()), widths, Qt.Orientation.Horizontal)
-        heights = [int((window.height() - window.centralWidget().y()) * place.height) for place in fronts]
+        heights = [int((window.height() - self._centre.y()) * place.height) for place in fronts]
         window.resizeDocks(list(fronts.values()), heights, Qt.Orientation.Vertical)
 
     def reveal(self, name: str) -> None:
@@ -89,7 +108,7 @@ class Docks:
         (panel.focusProxy() or next(stops, panel)).setFocus()
 
     def _dock(self, name: str) -> QDockWidget:
-        dock = QDockWidget(name, self._window)
+        dock = _DockWidget(name, self._window)
         dock.setObjectName(name)
         dock.setWidget(self.panels[name])
         title = QFrame()

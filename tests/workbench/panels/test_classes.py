@@ -68,9 +68,11 @@ def test_making_an_instance(panel, open_file, workspace, qtbot, way):
 
 
 def test_required_arguments_are_asked_for_and_kept_after_an_error(panel, open_file, workspace, qtbot):
-    open_file("agents.py", SOURCE)
+    open_file("shops.py", SOURCE)
+    assert workspace.selection.class_id.endswith(":Desk")
     panel.filter.setText("sho")
-    assert listed(panel) == {"agents.py": ["Shop"]}
+    assert listed(panel) == {"shops.py": ["Shop"]}
+    assert workspace.selection.class_id.endswith(":Shop")
     panel.new_button.click()
     dialog = panel.findChild(NewInstanceDialog)
     qtbot.keyClicks(dialog.arguments, "0")
