@@ -75,7 +75,7 @@ def measure(app, path):
         panel.resize(1280, 720)
         panel.all_runs.setChecked(True)
         panel.show()
-        while not session.timeline.count:
+        while not canvas.isVisible():
             app.processEvents()
         canvas.viewport().repaint()
         print(f"  first paint after {time.perf_counter() - began:.2f} s")

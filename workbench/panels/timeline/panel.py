@@ -1,10 +1,9 @@
 """The timeline's controls, and the clock that loads spans and grows the open ones."""
 
 import importlib
-import sys
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QHideEvent, QKeySequence, QShowEvent
@@ -36,6 +35,18 @@ _FAR = 2**62
 _HINT = "Send a prompt or select a run to see where its time goes."
 
 
+@cache
+def _numpy_import() -> threading.Thread:
+    """It takes a tenth of a second, which neither start-up nor the window should wait for.
+
+    It starts with the first span. Any earlier, it would race the host's import of pydantic, which
+    PySide's import hook then sometimes breaks.
+    """
+    thread = threading.Thread(target=importlib.import_module, args=["numpy"], name="workbench-numpy")
+    thread.start()
+    return thread
+
+
 class TimelinePanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -48,6 +59,7 @@ class TimelinePanel(QWidget):
         self.all_runs = QCheckBox("All runs")
         self.all_runs.setToolTip("Show every run, not only the selected one and its sub-agents")
         self.timer = QTimer(self, singleShot=True)
+        self._to_reveal = False
         self._add_actions()
         self._arrange()
 
@@ -64,9 +76,6 @@ class TimelinePanel(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._wake()
-        if "numpy" not in sys.modules:
-            # It takes a tenth of a second, which neither start-up nor the first run should wait for.
-            QTimer.singleShot(0, threading.Thread(target=importlib.import_module, args=["numpy"]).start)
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.timer.stop()
@@ -139,13 +148,19 @@ class TimelinePanel(QWidget):
             self.hint.setText(str(error))
             self._pages.setCurrentWidget(self.hint)
             return
-        self.hint.setText("Loading…" if session.loading else _HINT)
-        self._pages.setCurrentWidget(self.canvas if session.timeline.count else self.hint)
+        importing = bool(session.timeline.count) and _numpy_import().is_alive()
+        self.hint.setText("Loading…" if session.loading or importing else _HINT)
+        self._pages.setCurrentWidget(self.canvas if session.timeline.count and not importing else self.hint)
         self.canvas.refresh()
-        if found:
-            self.canvas.reveal(found)
+        self._to_reveal |= found is not None
+        if self._to_reveal and not importing:
+            self._to_reveal = False
+            if session.picked:
+                self.canvas.reveal(session.picked)
         if session.loading:
             self._wake()
+        elif importing:
+            self._wake(_FRAME_MS)
         elif session.timeline.growing:
             self._wake(self._frame_ms())
 

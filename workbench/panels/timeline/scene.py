@@ -84,8 +84,9 @@ class Scene:
                 continue
             self._band(painter, line, top, row.height)
             if row.failures:
-                marks = pixels(bars.left, right, bars.failed * table[FAILED], self._width)
-                self._band(painter, marks, top - 1, 4)
+                hidden = bars.failed & (bars.stop - bars.first > 1)
+                marks = pixels(bars.left, right, hidden * table[FAILED], self._width)
+                self._band(painter, marks, top - 1, row.height // 2 + 2)
             if row.track != "run":
                 self._labels(painter, row, top, bars)
 
