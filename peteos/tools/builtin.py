@@ -43,7 +43,10 @@ class OutputTool(BuiltinTool):
     """`produce_output` for one type of answer."""
 
     def __init__(self, schema: Any) -> None:
-        description = "Give the final answer, once the task is done. This ends your turn."
+        description = (
+            "Give the final answer. This ends the task, so call it alone, "
+            "after you have done every step and read the results."
+        )
         answer = {"answer": str if schema is None else schema}
         super().__init__(PRODUCE_OUTPUT, description, answer, lambda _owner, _runner, answer: answer)
         self.structured = schema is not None and schema is not str
