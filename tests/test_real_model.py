@@ -9,9 +9,10 @@ from peteos import AgenticObject, agentic_object, configure, tool
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]  # The first run downloads the model.
 
 
-@pytest.fixture(autouse=True)
-def backend(real_model_url):
-    configure(backends=[{"name": "local", "url": real_model_url}])
+@pytest.fixture(autouse=True, params=["native", "constrained"])
+def backend(real_model_url, request):
+    settings = {"tool_calling": request.param, "max_tokens": 512, "params": {"temperature": 0}}
+    configure(backends=[{"name": "local", "url": real_model_url, **settings}])
 
 
 class Warehouse(AgenticObject):

@@ -5,7 +5,6 @@ The first use downloads 5 GB into Hugging Face's cache and writes 1.5 GB into th
 
 import argparse
 import contextlib
-import os
 import signal
 import subprocess
 import sys
@@ -15,9 +14,13 @@ from pathlib import Path
 
 import platformdirs
 
+from peteos.backends.entry import LocalOptions
+from peteos.backends.local_child import exit_with_input, start_server
+
 REPOSITORY = "ibm-granite/granite-3.3-2b-instruct"
 MODEL = "granite-3.3-2b-instruct"
 _HERE = Path(__file__).parent
+TEMPLATE = _HERE / "granite.jinja"
 
 
 def model_file():
@@ -37,26 +40,6 @@ def model_file():
             convert(source, partial)
             partial.replace(target)
     return target
-
-
-def start_server(port):
-    """Loads the model and serves it for as long as the result is kept."""
-    import xllamacpp
-
-    params = xllamacpp.CommonParams()
-    params.model.path = str(model_file())
-    params.model_alias = {MODEL}
-    params.hostnames = ["127.0.0.1"]
-    params.port = port
-    params.chat_template = (_HERE / "granite.jinja").read_text(encoding="utf-8")
-    params.n_ctx = 8192
-    params.n_predict = 512  # A small model can ramble for minutes.
-    params.sampling.temp = 0
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(os.cpu_count() or 1, 8)
-    params.cache_ram_mib = 1024
-    params.verbosity = 1
-    params.ui = False
-    return xllamacpp.Server(params)
 
 
 @contextlib.contextmanager
@@ -80,14 +63,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=0, help="default: any free one")
     parser.add_argument("--until-eof", action="store_true", help="stop when standard input closes")
+    parser.add_argument("--threads", type=int, help="default: one for each core")
     options = parser.parse_args()
-    server = start_server(options.port)
+    local = LocalOptions(threads=options.threads, chat_template=TEMPLATE.read_text(encoding="utf-8"))
+    server = start_server(model_file(), MODEL, local, port=options.port)
     print(server.listening_address, flush=True)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if options.until_eof:
-        sys.stdin.read()
-    else:
-        threading.Event().wait()
+        exit_with_input()
+    threading.Event().wait()
 
 
 if __name__ == "__main__":
