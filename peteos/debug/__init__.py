@@ -23,6 +23,7 @@ from peteos.debug.commands import (
 from peteos.debug.example import Example
 from peteos.debug.host import Host
 from peteos.debug.stacks import Busy, busy_with
+from peteos.debug.visible import visible
 
 __all__ = [
     "ApprovalNeeded",
@@ -47,4 +48,5 @@ __all__ = [
     "SchemaInfo",
     "Stop",
     "busy_with",
+    "visible",
 ]

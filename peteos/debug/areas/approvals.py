@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
-import re
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -14,6 +12,7 @@ import msgspec
 from peteos._plain import to_json
 from peteos.debug.commands import ApprovalNeeded, Decide
 from peteos.debug.stacks import CommandError
+from peteos.debug.visible import visible
 from peteos.engine import ApprovalRequest, Decision
 from peteos.events import RunFinished
 from peteos.objects import object_id
@@ -23,11 +22,6 @@ if TYPE_CHECKING:
 
 _STOPPED = "The run was stopped."
 _CLOSED = "The debugger was closed."
-_CHUNK = 20_000
-# Python calls these printable, but they draw nothing: fillers, joiners and variation selectors.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
 
 
 class Approvals:
@@ -103,17 +97,7 @@ def _notice(request: ApprovalRequest) -> ApprovalNeeded:
         run=request.run,
         chain=tuple(map(object_id, request.chain)),
         tool=request.tool_name,
-        description=_visible(request.description),
-        arguments=_visible(to_json(request.arguments).decode()),
+        description=visible(request.description),
+        arguments=visible(to_json(request.arguments).decode()),
         schema=to_json(request.schema).decode(),
     )
-
-
-def _visible(text: str) -> str:
-    """Spell hidden characters as JSON escapes, which leaves the meaning of JSON as it was."""
-    parts = []
-    for start in range(0, len(text), _CHUNK):  # Other threads get a turn between chunks.
-        part = text[start : start + _CHUNK]
-        hidden = [c for c in set(part) if c not in "\n\t" and (not c.isprintable() or _BLANK.match(c))]
-        parts.append(part.translate({ord(c): json.dumps(c)[1:-1] for c in hidden}) if hidden else part)
-    return "".join(parts)
