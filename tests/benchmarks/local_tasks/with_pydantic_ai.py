@@ -5,7 +5,7 @@ import inspect
 
 from pydantic_ai import Agent, ModelRetry, RunContext, Tool, ToolOutput, UsageLimits
 from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from tests.benchmarks.local_tasks.tasks import GaveUp, prompt_of, sub_agents_of, tools_of
@@ -19,7 +19,7 @@ async def solve(world, task, mode, limits):
 
 
 async def _run(world, prompt, output, mode, limits):
-    profile = OpenAIModelProfile(openai_supports_tool_choice_required=False) if mode == "auto" else None
+    profile = ModelProfile(supports_forced_tool_choice=False) if mode == "auto" else None
     provider = OpenAIProvider(base_url=f"{limits.url}/v1", api_key="none")
     tools = [_tool(world, method) for method in tools_of(world)]
     tools += [_delegate(name, held, mode, limits) for name, held in sub_agents_of(world).items()]
