@@ -53,8 +53,18 @@ def with_messages(settings: bytes, messages: Iterable[Message], dialect: str = "
     return b"".join((settings[:-1], opening, history, b"]}"))
 
 
-def request_body(dialect: str, settings: str, messages: Iterable[Message]) -> bytes:
-    """Rebuild, byte for byte, the request that a `ModelRequested` event stands for."""
+def readable_by(source: str, messages: Iterable[Message]) -> list[Message]:
+    """Leave out the reasoning and signatures of other models, which a provider would refuse."""
+    return [message.portable if message.source not in ("", source) else message for message in messages]
+
+
+def request_body(dialect: str, settings: str, messages: Iterable[Message], source: str = "") -> bytes:
+    """Rebuild, byte for byte, the request that a `ModelRequested` event stands for.
+
+    `source` is the event's `backend/model`. Without it, every message keeps its provider fields.
+    """
     if dialect not in ("openai", CONSTRAINED):
         raise ValueError(f"Requests in the dialect {dialect!r} cannot be rebuilt by this version of peteos.")
+    if source:
+        messages = readable_by(source, messages)
     return with_messages(settings.encode().strip() or b"{}", messages, dialect)

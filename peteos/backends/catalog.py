@@ -7,7 +7,7 @@ from typing import NamedTuple
 from peteos._plain import shorten
 from peteos.backends.config import Config, load_config
 from peteos.backends.model import Model
-from peteos.backends.remote import Remote
+from peteos.backends.remote import Remote, RemoteModel
 from peteos.errors import BackendError, ConfigError
 
 Rank = tuple[bool, float, int]
@@ -44,8 +44,26 @@ async def choose_model(pattern: str) -> Model:
     model = catalog.chosen.get(pattern)
     if model is None:
         catalog.config.check()
-        model = catalog.chosen[pattern] = await _choose(catalog.remotes, pattern)
+        model = catalog.chosen[pattern] = await choose_among(catalog.remotes, pattern)
     return model
+
+
+async def renew_model(model: Model) -> Model | None:
+    """Return the model as today's configuration has it, or None if it is no longer there."""
+    if not isinstance(model, RemoteModel):
+        return model
+    for remote in _current().remotes:
+        if remote.backend.name == model.backend:
+            if model.remote is remote:
+                return model
+            if remote.is_hosted and not remote.backend.models:
+                return (
+                    remote.model(model.id)
+                    if remote.backend.api_type == model.remote.backend.api_type
+                    else None
+                )
+            return next((found for found in await remote.models() if found.id == model.id), None)
+    return None
 
 
 async def list_models() -> ModelListing:
@@ -69,11 +87,26 @@ async def list_models() -> ModelListing:
     return ModelListing(tuple(models), tuple(problems))
 
 
-async def _choose(remotes: list[Remote], pattern: str) -> Model:
+async def choose_among(remotes: list[Remote], pattern: str) -> Model:
+    """Choose as `choose_model` does, from these backends."""
     try:
         regex = re.compile(pattern)
     except re.error as error:
         raise ConfigError(f"The model pattern {pattern!r} is not a regular expression: {error}.") from None
+    best, seen = await _best_match(remotes, regex)
+    if best is None:
+        await asyncio.gather(*[remote.look_further() for remote in remotes])
+        best, seen = await _best_match(remotes, regex)
+    if best is None:
+        for remote in remotes:
+            remote.forget_models()  # The user may load the model and try again.
+        listed = "\n".join(f"  {shorten(line, 10_000)}" for line in seen)
+        raise ConfigError(f"No model matches {pattern!r}. These can chat and call tools:\n{listed}")
+    return best
+
+
+async def _best_match(remotes: list[Remote], regex: re.Pattern[str]) -> tuple[Model | None, list[str]]:
+    """Return the winner, and a line for each backend whose models were looked at."""
     best: tuple[Rank, Model] | None = None
     failures: list[tuple[Rank, BackendError]] = []
     seen = []
@@ -83,26 +116,22 @@ async def _choose(remotes: list[Remote], pattern: str) -> Model:
         ceiling = (True, hoped, -place)
         if best and best[0] > ceiling:
             continue
+        named = remote.named_by(regex.pattern)
         try:
-            models = await remote.models()
+            models = (named,) if named else await remote.models()
         except BackendError as error:
             failures.append((ceiling, error))
             continue
         seen.append(f"{remote.backend.name}: {', '.join(model.id for model in models) or '(none)'}")
         for model in models:
-            rank = (_is_whole(regex, model.id), priorities.get(model.id, 0), -place)
+            rank = (model is named or _is_whole(regex, model.id), priorities.get(model.id, 0), -place)
             if (rank[0] or regex.search(model.id)) and (best is None or rank > best[0]):
                 best = rank, model
     for ceiling, failure in failures:
         # A prompt must not go to another provider because the one meant for it is down.
         if best is None or ceiling > best[0]:
             raise failure
-    if best is None:
-        for remote in remotes:
-            remote.forget_models()  # The user may load the model and try again.
-        listed = "\n".join(f"  {shorten(line, 10_000)}" for line in seen)
-        raise ConfigError(f"No model matches {pattern!r}. These can chat and call tools:\n{listed}")
-    return best[1]
+    return best[1] if best else None, seen
 
 
 def _is_whole(regex: re.Pattern[str], model_id: str) -> bool:

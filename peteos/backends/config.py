@@ -1,6 +1,5 @@
 """The process's configuration: from code, from peteos.json, or from the environment."""
 
-import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,24 +8,16 @@ from typing import Any
 from msgspec import Struct
 
 from peteos.backends.config_file import FILE_NAME, find_file, read_file, user_folder
+from peteos.backends.credentials import Secrets, is_unlike_a_word, secrets_of
 from peteos.backends.entry import Backend, FieldError, read_backends
+from peteos.backends.hosted.providers import PROVIDERS, first_set
 from peteos.errors import ConfigError
-
-USUAL_KEYS = {
-    "openai": "OPENAI_API_KEY",
-    "anthropic": "ANTHROPIC_API_KEY",
-    "gemini": "GEMINI_API_KEY",
-    "mistral": "MISTRAL_API_KEY",
-    "groq": "GROQ_API_KEY",
-    "deepseek": "DEEPSEEK_API_KEY",
-    "xai": "XAI_API_KEY",
-    "openrouter": "OPENROUTER_API_KEY",
-}
+from peteos.events.masking import keys
 
 EXAMPLE = """\
 {backends: [
   {name: "local", url: "http://127.0.0.1:8080"},  // llama.cpp, vLLM, Ollama or LM Studio
-  // {name: "openai", url: "https://api.openai.com", api_key: "${OPENAI_API_KEY}", models: ["gpt-4.1"]},
+  // {name: "claude", api_type: "anthropic", api_key: "${ANTHROPIC_API_KEY}"},
 ]}"""
 
 
@@ -36,6 +27,8 @@ class Config(Struct, frozen=True):
     backends: tuple[Backend, ...] = ()
     problem: str | None = None
     """What is wrong with the file. The first request raises it."""
+    from_code: bool = False
+    """Whether `configure` gave the backends."""
 
     def check(self) -> None:
         """Raise ConfigError unless there is a backend to ask."""
@@ -43,7 +36,8 @@ class Config(Struct, frozen=True):
             raise ConfigError(self.problem)
         if not self.backends:
             where = self.path or f"{FILE_NAME}, in the working folder or in {user_folder()}"
-            raise ConfigError(f"No backend is configured. Put this in {where}:\n\n{EXAMPLE}")
+            put = "Put" if self.path else "Set a provider's key, such as ANTHROPIC_API_KEY, or put"
+            raise ConfigError(f"No backend is configured. {put} this in {where}:\n\n{EXAMPLE}")
 
 
 _config: Config | None = None
@@ -55,7 +49,7 @@ def load_config() -> Config:
     global _config
     if (config := _config) is None:
         with _mutex:
-            config = _config = _config or _read()
+            config = _config = _config or _read(find_file())
     return config
 
 
@@ -67,7 +61,15 @@ def configure(*, backends: Sequence[Mapping[str, Any]]) -> None:
     except FieldError as error:
         raise ConfigError(f"configure(): {error}") from None
     with _mutex:
-        _config = Config(_config.path if _config else find_file(), checked)
+        _config = Config(_config.path if _config else find_file(), checked, from_code=True)
+
+
+def reload_config(path: Path) -> Config:
+    """Read this file, and make it the configuration."""
+    global _config
+    with _mutex:
+        config = _config = _read(path)
+    return config
 
 
 def reset_config() -> None:
@@ -77,12 +79,21 @@ def reset_config() -> None:
         _config = None
 
 
-def _read() -> Config:
-    path = find_file()
+def _read(path: Path | None) -> Config:
     if path is None:
-        providers = [name for name, variable in USUAL_KEYS.items() if os.environ.get(variable)]
+        providers = [name for name, provider in PROVIDERS.items() if first_set(provider.keys)]
         return Config(None, tuple(Backend(name, api_type=name) for name in providers))
     try:
         return Config(path, read_file(path))
     except ConfigError as error:
         return Config(path, problem=str(error))
+
+
+def _all_keys() -> tuple[str, ...]:
+    found = [first_set((name,)) for provider in PROVIDERS.values() for name in provider.keys]
+    for backend in load_config().backends:
+        found += secrets_of(backend)
+    return Secrets(filter(is_unlike_a_word, filter(None, found))).values
+
+
+keys.find = _all_keys

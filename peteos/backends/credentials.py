@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from peteos.backends.entry import Backend, url_problem
 from peteos.errors import ConfigError
+from peteos.events.masking import MASK, keys
 
-MASK = "[redacted]"
-
-_VARIABLE = re.compile(r"\$\{([^{}]*)\}")
-_SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|credential|^sig|^code$", re.IGNORECASE)
+VARIABLE = re.compile(r"\$\{([^{}]*)\}")
+SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|credential|^sig|^code$", re.IGNORECASE)
+_SECRET_PARAM = re.compile(r"secret|passw|credential|access_key|_token$")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -48,19 +49,19 @@ class Credentials:
         self.headers = {name: self._expand(text, f"headers.{name}") for name, text in backend.headers.items()}
         if backend.url and (problem := url_problem(self.url)):
             raise ConfigError(f"Backend {backend.name!r}, url: {problem}")
-        found = [self.api_key, *_url_secrets(self.url)]
-        for name, text in backend.headers.items():
-            found += [os.environ[variable].strip() for variable in _VARIABLE.findall(text)]
-            if _SECRET_NAME.search(name):
-                found += [self.headers[name], self.headers[name].rpartition(" ")[2]]
         self._found: list[str] = []
-        self.protect(*found)
+        self.protect(*secrets_of(backend))
 
     def protect(self, *values: str) -> None:
         self._found += values
         self.in_errors = Secrets(self._found)
         # Local servers are given words such as "ollama" for a key, and an answer may well hold that word.
-        self.in_replies = Secrets(filter(_is_unlike_a_word, self._found))
+        self.in_replies = Secrets(filter(is_unlike_a_word, self._found))
+        keys.add(self.in_replies.values)
+
+    def expand_secret_params(self, params: Mapping[str, Any]) -> dict[str, str]:
+        """Return the params with which litellm logs in, such as `aws_secret_access_key`."""
+        return {name: self._expand(text, f"params.{name}") for name, text in _secret_params(params).items()}
 
     def _expand(self, text: str, field: str) -> str:
         def value(match: re.Match[str]) -> str:
@@ -72,18 +73,44 @@ class Credentials:
                 f"Backend {self._name!r}, {field}: the environment variable {match[1]} is not set, or empty."
             )
 
-        text = _VARIABLE.sub(value, text).strip()
+        text = VARIABLE.sub(value, text).strip()
         if _CONTROL.search(text):
             raise ConfigError(f"Backend {self._name!r}, {field}: it holds a line break or control character.")
         return text
 
 
+def secrets_of(backend: Backend) -> Iterator[str]:
+    """Yield what must not be shown, even of a backend that cannot be used. An unset variable is empty."""
+
+    def filled(text: str) -> str:
+        return VARIABLE.sub(lambda match: os.environ.get(match[1], "").strip(), text).strip()
+
+    yield filled(backend.api_key or "")
+    yield from _url_secrets(filled(backend.url or ""))
+    yield from map(filled, _secret_params(backend.params).values())
+    for name, text in backend.headers.items():
+        yield from [filled(match[0]) for match in VARIABLE.finditer(text)]
+        if SECRET_NAME.search(name):
+            yield from (filled(text), filled(text).rpartition(" ")[2])
+
+
+def _secret_params(params: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        name: text for name, text in params.items() if isinstance(text, str) and _SECRET_PARAM.search(name)
+    }
+
+
 def _url_secrets(url: str) -> list[str]:
-    parts = urlsplit(url)
-    found = [value for name, value in parse_qsl(parts.query) if _SECRET_NAME.search(name)]
+    if "?" not in url and "@" not in url:
+        return []
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return []
+    found = [value for name, value in parse_qsl(parts.query) if SECRET_NAME.search(name)]
     return [*found, unquote(parts.password or parts.username or "")]
 
 
-def _is_unlike_a_word(value: str) -> bool:
+def is_unlike_a_word(value: str) -> bool:
     mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
     return len(value) >= (8 if mixed else 16)

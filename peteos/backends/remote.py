@@ -3,19 +3,24 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 from weakref import WeakKeyDictionary
 
+from msgspec.structs import replace
+
 from peteos.backends.assembler import Assembler
-from peteos.backends.body import dialect_of, request_settings, with_messages
-from peteos.backends.config import EXAMPLE
+from peteos.backends.body import dialect_of, readable_by, request_settings, with_messages
 from peteos.backends.constrained import ReasoningOnly, as_call
 from peteos.backends.credentials import Credentials
 from peteos.backends.entry import Backend
-from peteos.backends.faults import with_retries
+from peteos.backends.faults import Fault, with_retries
 from peteos.backends.model import Listener, Reply, Request, ToolOffer
-from peteos.errors import BackendError, ConfigError
+from peteos.errors import BackendError
+
+if TYPE_CHECKING:
+    from peteos.backends.hosted.transport import HostedTransport
 
 _NOT_CHAT_ID = re.compile(
     r"embed(?!ded)|rerank|whisper|moderation|dall-e|gpt-image|transcribe|realtime|stable-diffusion"
@@ -37,6 +42,10 @@ class Transport(Protocol):
 class Remote:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
+        direct = backend.url and backend.api_type in (None, "openai")
+        self.is_hosted = not direct and not backend.is_local
+        """Whether it is reached through litellm."""
+        self._made: dict[str, RemoteModel] = {}
         self._models: tuple[RemoteModel, ...] | None = None
         self._listings: dict[asyncio.AbstractEventLoop, asyncio.Future[BackendError | None]] = {}
 
@@ -44,15 +53,34 @@ class Remote:
     def link(self) -> tuple[Transport, Credentials]:
         """Made on first use, so a backend that is not used needs neither its variables nor its library."""
         backend = self.backend
-        if not backend.url or backend.api_type not in (None, "openai"):
-            raise ConfigError(
-                f"Backend {backend.name!r} cannot be used: peteos speaks only to OpenAI-compatible servers. "
-                f"Give it a `url` and no `api_type` in peteos.json, for example:\n\n{EXAMPLE}"
-            )
+        credentials = Credentials(backend)
+        if self.is_hosted:
+            from peteos.backends.hosted.transport import HostedTransport
+
+            return HostedTransport(backend, credentials), credentials
         from peteos.backends.direct import DirectTransport
 
-        credentials = Credentials(backend)
         return DirectTransport(backend, credentials), credentials
+
+    def model(self, model_id: str) -> "RemoteModel":
+        """Return the one object for this id, whether or not it is listed."""
+        return self._made.get(model_id) or self._made.setdefault(model_id, RemoteModel(self, model_id))
+
+    def named_by(self, pattern: str) -> "RemoteModel | None":
+        """Return the model that a pattern such as `azure/my-deployment` names outright."""
+        prefix, _, name = pattern.partition("/")
+        if not self.is_hosted or prefix != self.backend.api_type or not re.fullmatch(r"[\w./:@-]+", name):
+            return None
+        return self.model(name) if not self.backend.models or name in self.backend.models else None
+
+    async def look_further(self) -> None:
+        """Add the models that the provider lists and litellm does not know yet, if it can be asked."""
+        if not self.is_hosted or self.backend.models or self._models is None:
+            return
+        known = self._models
+        with suppress(Fault):
+            entries = await cast("HostedTransport", self.link[0]).ask_for_models()
+            self._models = tuple(dict.fromkeys((*known, *self._chat_models(entries))))
 
     async def models(self) -> tuple["RemoteModel", ...]:
         """Return the models that can chat. Tasks of one loop share a listing, and a failure is not kept."""
@@ -85,10 +113,11 @@ class Remote:
             except BackendError as error:
                 hint = "It was asked for its models; naming them in its `models` field skips that."
                 raise BackendError(f"{error}\n{hint}") from None
-        known = {model.id: model for model in self._models or ()}
-        ids = dict.fromkeys(filter(None, map(_chat_id, entries)))
-        self._models = models = tuple(known.get(name) or RemoteModel(self, name) for name in ids)
+        self._models = models = self._chat_models(entries)
         return models
+
+    def _chat_models(self, entries: Sequence[Any]) -> tuple["RemoteModel", ...]:
+        return tuple(map(self.model, dict.fromkeys(filter(None, map(_chat_id, entries)))))
 
     def forget_models(self) -> None:
         self._models = None
@@ -99,7 +128,8 @@ class RemoteModel:
         self.id = model_id
         self.backend = remote.backend.name
         self.dialect = dialect_of(remote.backend)
-        self._remote = remote
+        self.remote = remote
+        self._source = f"{self.backend}/{model_id}"
         self._settings: WeakKeyDictionary[ToolOffer, tuple[bytes, str]] = WeakKeyDictionary()
 
     def __repr__(self) -> str:
@@ -107,11 +137,11 @@ class RemoteModel:
 
     @cached_property
     def link(self) -> tuple[Transport, Credentials]:
-        if not self._remote.backend.is_local:
-            return self._remote.link
+        if not self.remote.backend.is_local:
+            return self.remote.link
         from peteos.backends.local import LocalTransport
 
-        transport = LocalTransport(self._remote.backend, self.id)  # Each local model has its own server.
+        transport = LocalTransport(self.remote.backend, self.id)  # Each local model has its own server.
         return transport, transport.credentials
 
     def settings(self, tools: ToolOffer) -> str:
@@ -119,8 +149,9 @@ class RemoteModel:
 
     async def complete(self, request: Request, listener: Listener | None) -> Reply:
         transport, credentials = self.link
-        body = with_messages(self._settings_for(request.tools)[0], request.messages, self.dialect)
-        constrained = self._remote.backend.is_constrained and request.tools.specs
+        messages = readable_by(self._source, request.messages)
+        body = with_messages(self._settings_for(request.tools)[0], messages, self.dialect)
+        constrained = self.remote.backend.is_constrained and request.tools.specs
         if constrained and listener:
             listener = ReasoningOnly(listener)
 
@@ -129,12 +160,15 @@ class RemoteModel:
             await transport.complete(body, assembler)
             return as_call(assembler.finish()) if constrained else assembler.finish()
 
-        delays = self._remote.backend.retry_delays
-        return await with_retries(attempt, self.backend, delays, credentials.in_errors, listener)
+        delays = self.remote.backend.retry_delays
+        reply = await with_retries(attempt, self.backend, delays, credentials.in_errors, listener)
+        if reply.message.extra or any(call.extra for call in reply.message.tool_calls):
+            reply.message = replace(reply.message, source=self._source)
+        return reply
 
     def _settings_for(self, tools: ToolOffer) -> tuple[bytes, str]:
         if (forms := self._settings.get(tools)) is None:
-            settings = request_settings(self._remote.backend, self.id, tools)
+            settings = request_settings(self.remote.backend, self.id, tools)
             forms = self._settings[tools] = settings, settings.decode()
         return forms
 

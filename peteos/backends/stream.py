@@ -1,7 +1,8 @@
 """Reads the bytes of a reply into an assembler: server-sent events, or one JSON document."""
 
-from peteos.backends.assembler import Assembler
-from peteos.backends.chunks import decode, decode_strictly, json_or_text
+from typing import Protocol
+
+from peteos.backends.chunks import Chunk, decode, decode_strictly, json_or_text
 from peteos.backends.faults import Fault, server_fault
 
 MAX_REPLY_BYTES = 256 * 1024 * 1024
@@ -9,10 +10,19 @@ _LEADING = b"\xef\xbb\xbf \t\r\n"
 _EVENT_OPENINGS = b"deir:"  # data, event, error, id, retry, or a comment
 
 
+class Sink(Protocol):
+    def add(self, chunk: Chunk, whole: bool = False) -> None: ...
+
+
+def check_size(size: int) -> None:
+    if size > MAX_REPLY_BYTES:
+        raise Fault(f"The reply is larger than the limit of {MAX_REPLY_BYTES >> 20} MiB.")
+
+
 class ReplyReader:
     """The first byte tells the form, since servers ignore `stream` and mislabel what they send."""
 
-    def __init__(self, assembler: Assembler) -> None:
+    def __init__(self, assembler: Sink) -> None:
         self._done = False
         self._add = assembler.add
         self._is_stream: bool | None = None
@@ -24,8 +34,7 @@ class ReplyReader:
     def feed(self, data: bytes) -> bool:
         """Return True once the stream has said that it is over."""
         self._size += len(data)
-        if self._size > MAX_REPLY_BYTES:
-            raise Fault(f"The reply is larger than the limit of {MAX_REPLY_BYTES >> 20} MiB.")
+        check_size(self._size)
         if self._is_stream is None:
             if not (data := data.lstrip(_LEADING)):
                 return False

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from msgspec import Struct, field
 from msgspec.json import decode
+from msgspec.structs import replace
 
 from peteos._plain import new_id, to_json
 from peteos.conversation.media import image_url
@@ -63,6 +64,8 @@ class Message(Struct, frozen=True, omit_defaults=True, dict=True):
     extra: str = ""
     """A JSON object of provider fields, such as reasoning blocks, that go back unchanged."""
     id: str = field(default_factory=new_id)
+    source: str = ""
+    """The `backend/model` that wrote the provider fields, if there are any. No other is sent them."""
 
     @classmethod
     def create(cls, role: MessageRole, content_parts: Iterable[ContentPart]) -> Self:
@@ -100,6 +103,12 @@ class Message(Struct, frozen=True, omit_defaults=True, dict=True):
         if self.tool_call_id:
             data["tool_call_id"] = self.tool_call_id
         return _with_extra(data, self.extra)
+
+    @cached_property
+    def portable(self) -> "Message":
+        """This message without the fields that only its `source` can read."""
+        calls = tuple([replace(call, extra="") for call in self.tool_calls])
+        return replace(self, tool_calls=calls, extra="", source="")
 
     @cached_property
     def wire(self) -> bytes:

@@ -8,7 +8,8 @@ from time import monotonic_ns, time_ns
 from typing import Any
 
 from peteos._scope import Scope
-from peteos.events.types import Event
+from peteos.events.masking import keys
+from peteos.events.types import Event, RunStarted
 
 _log = logging.getLogger("peteos")
 _seq = itertools.count(1)
@@ -46,7 +47,9 @@ def observe(callback: Callable[[Event], object], *, everywhere: bool = False) ->
 
 
 def emit(to: Sequence[Observer], kind: type[Event], **fields: Any) -> None:
-    event = kind(seq=next(_seq), wall_ns=time_ns(), mono_ns=monotonic_ns(), **fields)
+    if kind is RunStarted:
+        keys.add(keys.find())
+    event = keys.hide(kind(seq=next(_seq), wall_ns=time_ns(), mono_ns=monotonic_ns(), **fields))
     for observer in to:
         if observer.active:
             try:

@@ -106,12 +106,6 @@ async def test_with_no_backend_the_error_shows_a_config_that_works():
     assert [backend.name for backend in load_config().backends] == ["local"]
 
 
-async def test_a_provider_without_a_url_says_what_to_do(monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-1234")
-    with pytest.raises(ConfigError, match=r"'anthropic' cannot be used.*`url`"):
-        await choose_model(".*")
-
-
 def test_nothing_heavy_is_imported_before_a_request():
     code = "import sys, peteos.backends as b; b.load_config(); print({'json5', 'aiohttp'} & set(sys.modules))"
     code = f"import sys; sys.path.insert(0, {str(Path(peteos.__file__).parents[1])!r}); {code}"

@@ -1,0 +1,76 @@
+"""Imports litellm once, off the event loop, with everything that it would download or print turned off."""
+
+import asyncio
+import gc
+import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+
+from peteos.errors import ConfigError
+
+_OFFLINE = {
+    "LITELLM_MODE": "PRODUCTION",  # Any other mode loads a .env file.
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "MAX_IMAGE_URL_DOWNLOAD_SIZE_MB": "0",
+}
+
+_mutex = threading.Lock()
+_loading: Future[BaseException | None] | None = None
+
+
+async def load_litellm() -> None:
+    """Return once `hosted.call` can be imported at no cost. All loops wait for the same import."""
+    global _loading
+    with _mutex:
+        if (loading := _loading) is None:
+            loading = _loading = Future()
+            loading.set_running_or_notify_cancel()  # A waiter that is cancelled must not cancel it.
+            threading.Thread(target=_load, args=(loading,), name="peteos imports litellm").start()
+    if failure := loading.result() if loading.done() else await asyncio.wrap_future(loading):
+        _loading = None
+        raise ConfigError(f"litellm, which this backend needs, cannot be loaded: {failure!r}") from failure
+
+
+def _load(loading: Future[BaseException | None]) -> None:
+    try:
+        with _collector_paused(), _offline():
+            from peteos.backends.hosted.call import prepare
+
+            prepare()
+    except BaseException as error:
+        loading.set_result(error)
+    else:
+        loading.set_result(None)
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in _OFFLINE}
+    os.environ.update(_OFFLINE)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A collection holds every thread, and the import would start hundreds."""
+    collecting, freezes = gc.isenabled(), gc.get_freeze_count() > 0
+    gc.disable()
+    try:
+        yield
+    finally:
+        # Freezing and thawing ages the new objects with no scan. A program that freezes keeps them frozen.
+        gc.freeze()
+        if not freezes:
+            gc.unfreeze()
+        if collecting:
+            gc.enable()

@@ -1,0 +1,158 @@
+"""The transport for every backend that is not an OpenAI-compatible URL. It is imported on first use."""
+
+import asyncio
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from yarl import URL
+
+from peteos.backends.assembler import Assembler
+from peteos.backends.connection import Connection, Feed, Opened, parse_url
+from peteos.backends.credentials import Credentials
+from peteos.backends.entry import Backend
+from peteos.backends.faults import Fault
+from peteos.backends.hosted.loading import load_litellm
+from peteos.backends.hosted.models import best_first, known_models
+from peteos.backends.hosted.providers import PROVIDERS, Provider, first_set, provider_name
+from peteos.backends.hosted.replies import restore
+from peteos.errors import ConfigError
+
+_NO_KEY = "peteos-has-no-key"
+"""Stops litellm from looking for a key in the environment. The header that holds it is not sent."""
+_KEY_VARIABLE = re.compile(r"(^|_)(KEY|TOKEN|SECRET)(_|$)")
+_OWN_LOGIN = ("aws_profile_name", "aws_role_name")
+_CLIENT_HEADERS = frozenset({"accept-encoding", "connection", "content-length", "host"})
+
+
+class HostedTransport:
+    def __init__(self, backend: Backend, credentials: Credentials) -> None:
+        self._backend, self._credentials = backend, credentials
+        self._name = provider_name(backend)
+        self._provider = provider = PROVIDERS.get(self._name, Provider())
+        self._connections: dict[URL, Connection] = {}
+        self._checked = False
+        if misplaced := backend.params.keys() & {"api_base", "base_url"}:
+            raise ConfigError(f"Backend {backend.name!r}, params.{misplaced.pop()}: set `url` instead.")
+        secret_params = credentials.expand_secret_params(backend.params)
+        self._key = credentials.api_key
+        self._withheld = [_NO_KEY]
+        if backend.url:
+            parse_url(backend.name, credentials.url)
+            self._withheld += _other_keys(credentials)
+            if not (self._key or secret_params or backend.params.keys() & _OWN_LOGIN):
+                self._key = _NO_KEY
+        elif not self._key:
+            self._key = first_set((*provider.keys, f"{self._name.upper()}_API_KEY"))
+            if provider.keys and not self._key:
+                raise ConfigError(
+                    f"Backend {backend.name!r} has no key. Set {provider.keys[0]}, or give it an `api_key`."
+                )
+            credentials.protect(self._key)
+        self._options: dict[str, Any] = {
+            **secret_params,
+            "custom_llm_provider": self._name,
+            "api_key": self._key or None,
+            "api_base": self._api_base(credentials.url),
+            "num_retries": 0,
+            "max_retries": 0,
+            "thought_signature_in_tool_call_id": False,
+        }
+
+    async def complete(self, body: bytes, assembler: Assembler) -> None:
+        await load_litellm()
+        from peteos.backends.hosted import call
+
+        if not self._checked and (problem := call.provider_problem(self._name)):
+            raise ConfigError(f"Backend {self._backend.name!r}, api_type: {problem}")
+        self._checked = True
+        options = msgspec.json.decode(body) | self._options
+        if "claude" in options["model"].lower():
+            options.setdefault("enable_prompt_caching", True)
+        options["model"] = f"{self._name}/{options['model']}"
+        if headers := self._credentials.headers:
+            options["extra_headers"] = dict(headers)
+        restore(options["messages"])
+        await call.complete(options, self._send, assembler)
+
+    async def list_models(self) -> list[Any]:
+        if self._provider.asked:
+            return await self.ask_for_models()
+        if self._name == "azure":
+            raise Fault("Its models are deployments, whose names only you know.")
+        if known := await asyncio.to_thread(known_models, self._name):
+            return known
+        raise Fault(f"litellm lists no models for the api_type {self._backend.api_type!r}.")
+
+    async def ask_for_models(self) -> list[Any]:
+        """Return the provider's own list, which may be newer than litellm's."""
+        provider = self._provider
+        if not provider.url:
+            return []
+        address = self._credentials.url or first_set(provider.url_variables) or provider.url
+        base = parse_url(self._backend.name, self._api_base(address) or "")
+        path = base.path.rstrip("/").removesuffix("/messages")
+        if self._name in ("anthropic", "ollama_chat") or not path:
+            path = path.removesuffix("/v1") + "/v1"
+        url = base.with_path(f"{path}/models", keep_query=True)
+        if self._name == "anthropic":
+            headers = {"x-api-key": self._key, "anthropic-version": "2023-06-01"}
+            url = url.update_query(limit=1000)
+        elif self._name == "gemini":
+            headers, url = {"x-goog-api-key": self._key}, url.update_query(pageSize=1000)
+        else:
+            headers = {"authorization": f"Bearer {self._key}"} if self._key else {}
+        entries = await self._connection(url).list_models(url, self._sendable(headers))
+        by_id = {name: {**entry, "id": name} for entry in entries if (name := _listed_id(entry))}
+        return [by_id[name] for name in (best_first(self._name, by_id) if provider.everyday else by_id)]
+
+    def _api_base(self, address: str) -> str | None:
+        address = address.rstrip("/")
+        if self._name == "ollama_chat":
+            address = address.removesuffix("/v1")
+        elif address and self._name != "anthropic" and self._provider.url and URL(address).path == "/":
+            url = URL(address)
+            address = str(url.with_path("/v1beta" if self._name == "gemini" else "/v1", keep_query=True))
+        return address or None
+
+    async def _send(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        body: bytes,
+        feed: Feed,
+        opened: Opened | None,
+    ) -> None:
+        await self._connection(url).send(method, url, self._sendable(headers), body, feed, opened)
+
+    def _sendable(self, headers: Mapping[str, str]) -> dict[str, str]:
+        kept = {
+            name.lower(): value
+            for name, value in headers.items()
+            if name.lower() not in _CLIENT_HEADERS and not any(key in value for key in self._withheld)
+        }
+        return {name.lower(): value for name, value in self._credentials.headers.items()} | kept
+
+    def _connection(self, url: URL) -> Connection:
+        origin = url.origin()
+        if origin not in self._connections:
+            self._connections[origin] = Connection(origin, self._backend.read_timeout, self._credentials)
+        return self._connections[origin]
+
+
+def _other_keys(credentials: Credentials) -> list[str]:
+    """Return the keys in the environment that the backend's entry does not name."""
+    values = {value.strip() for name, value in os.environ.items() if _KEY_VARIABLE.search(name.upper())}
+    named = credentials.in_errors.values
+    return [value for value in values if len(value) >= 12 and not any(value in own for own in named)]
+
+
+def _listed_id(entry: Any) -> str | None:
+    if not isinstance(entry, dict):
+        return None
+    if "generateContent" in entry.get("supportedGenerationMethods", ()):
+        return str(entry.get("name", "")).removeprefix("models/")
+    return entry["id"] if isinstance(entry.get("id"), str) else None
