@@ -115,6 +115,8 @@ def history_fault(messages):
 class WireServer:
     """`models` holds ids or whole entries for /v1/models, or is a `Raw` reply. `tls` is an SSLContext."""
 
+    chat_path = "/chat/completions"
+
     def __init__(self, replies=(), *, models=("wire-model",), tls=None):
         self.replies = replies if callable(replies) else deque(replies)
         self.models = models
@@ -131,7 +133,8 @@ class WireServer:
         self._http.connections = set()
         if tls:
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
+        self.port = self._http.server_port
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.005,), daemon=True).start()
@@ -169,29 +172,36 @@ class WireServer:
             return self.models
         return whole({"data": [{"id": item} if isinstance(item, str) else item for item in self.models]})
 
-    def complete(self, body):
-        self.bodies.append(body)
-        request = json.loads(body)
+    def refusal(self, status, text):
+        return failure(status, text)
+
+    def request_fault(self, request, path, headers):
         fault = history_fault(request["messages"])
         if request.get("tools") == []:
             fault = "`tools` must not be empty."
         if "stream_options" in request and not request.get("stream"):
             fault = "`stream_options` needs `stream`."
+        return fault
+
+    def complete(self, body, path, headers):
+        self.bodies.append(body)
+        request = json.loads(body)
+        fault = self.request_fault(request, path, headers)
         if not fault and not self.replies:
             fault = "The script has no reply left."
         if fault:
             self.refused.append(fault)
-            return failure(400, fault)
+            return self.refusal(400, fault)
         reply = self.replies if callable(self.replies) else self.replies.popleft()
         while callable(reply):
             reply = reply(request)
         if isinstance(reply, str):
             reply = Turn(reply)
-        return self._render(reply, request) if isinstance(reply, Turn) else reply
+        return self.render(reply, request, path) if isinstance(reply, Turn) else reply
 
-    def _render(self, turn, request):
+    def render(self, turn, request, path):
         finish = turn.finish or ("tool_calls" if turn.calls else "stop")
-        calls = [self._render_call(item) for item in turn.calls]
+        calls = [self.render_call(item) for item in turn.calls]
         if not request.get("stream"):
             message = {"role": "assistant", "content": turn.text}
             optional = {"tool_calls": calls, "reasoning_content": turn.reasoning}
@@ -199,12 +209,12 @@ class WireServer:
             choice = {"index": 0, "message": message, "finish_reason": finish}
             return whole({"id": "reply", "model": "wire", "choices": [choice], "usage": turn.usage})
         chunks = [delta(role="assistant", content="")]
-        chunks += [delta(reasoning_content=word) for word in _words(turn.reasoning)]
-        chunks += [delta(content=word) for word in _words(turn.text)]
+        chunks += [delta(reasoning_content=word) for word in words(turn.reasoning)]
+        chunks += [delta(content=word) for word in words(turn.text)]
         for index, item in enumerate(calls):
             arguments, item["function"]["arguments"] = item["function"]["arguments"], ""
             chunks.append(delta(tool_calls=[{"index": index, **item}]))
-            for half in (arguments[: len(arguments) // 2], arguments[len(arguments) // 2 :]):
+            for half in halves(arguments):
                 chunks.append(delta(tool_calls=[{"index": index, "function": {"arguments": half}}]))
         chunks.append(delta(finish))
         if request.get("stream_options", {}).get("include_usage"):
@@ -213,14 +223,18 @@ class WireServer:
             chunks = [part for chunk in chunks for part in (chunk, turn.pause)]
         return Raw([*chunks, DONE])
 
-    def _render_call(self, item):
+    def render_call(self, item):
         arguments = item.arguments if isinstance(item.arguments, str) else json.dumps(item.arguments)
         call_id = f"call_{next(self._ids)}" if item.id is None else item.id
         function = {"name": item.name, "arguments": arguments}
         return {"id": call_id, "type": "function", "function": function, **item.extra}
 
 
-def _words(text):
+def halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def words(text):
     return re.findall(r"\S+\s*|\s+", text or "")
 
 
@@ -246,7 +260,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        self._route("/chat/completions", lambda: self.server.wire.complete(body))
+        wire = self.server.wire
+        self._route(wire.chat_path, lambda: wire.complete(body, self.path, self.headers))
 
     def _route(self, ending, respond):
         self.server.wire.seen.append((self.command, self.path, self.headers))
