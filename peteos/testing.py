@@ -67,6 +67,7 @@ class FunctionModel:
     """
 
     backend = "scripted"
+    provider = ""
     dialect = "openai"
 
     def __init__(self, function: Player, *, id: str = "scripted", pause: float = 0) -> None:

@@ -73,6 +73,8 @@ class Listener(Protocol):
 class Model(Protocol):
     id: str
     backend: str
+    provider: str
+    """Who bills its requests: an `api_type`, or an origin such as `https://api.openai.com`. May be empty."""
     dialect: str
     """How `request_body` lays out this model's requests."""
 

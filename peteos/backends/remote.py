@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from msgspec.structs import replace
 
 from peteos.backends.assembler import Assembler
+from peteos.backends.billing import provider_of
 from peteos.backends.body import dialect_of, readable_by, request_settings, with_messages
 from peteos.backends.constrained import ReasoningOnly, as_call
 from peteos.backends.credentials import Credentials
@@ -127,6 +128,7 @@ class RemoteModel:
     def __init__(self, remote: Remote, model_id: str) -> None:
         self.id = model_id
         self.backend = remote.backend.name
+        self.provider = provider_of(remote.backend)
         self.dialect = dialect_of(remote.backend)
         self.remote = remote
         self._source = f"{self.backend}/{model_id}"

@@ -116,7 +116,7 @@ class Asker:
         assert run.model
         span, listener = "", None
         if run.observers:
-            span = self._report_request(run.model, messages, offer)
+            span = self._report_request(run.model, messages, offer, sent=supplied is None)
             listener = _Listener(run, span)
         request = Request([system, *messages] if system else messages[:], offer, run.role.name)
         try:
@@ -135,7 +135,7 @@ class Asker:
             run.emit(ModelReplied, span, status=status, usage=real.usage, detail=detail, edited=edited)
         return reply, [] if reply.truncated else _admit(run, reply.message, span)
 
-    def _report_request(self, model: Model, messages: list[Message], offer: ToolOffer) -> str:
+    def _report_request(self, model: Model, messages: list[Message], offer: ToolOffer, *, sent: bool) -> str:
         run, thread = self._run, self._run.thread
         trimmed: tuple[str, ...] = ()
         if messages is not thread.messages:
@@ -157,6 +157,7 @@ class Asker:
             trimmed=trimmed,
             settings=settings,
             dialect=model.dialect,
+            provider=model.provider if sent else "",
         )
         return span
 

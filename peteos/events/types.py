@@ -128,6 +128,8 @@ class ModelRequested(Event, frozen=True, kw_only=True):
     """The rest of the body, tools included, as JSON. Empty if the run's last request had the same."""
     dialect: str = "openai"
     """With `settings` and the messages, what `backends.request_body` needs to rebuild the request."""
+    provider: str = ""
+    """Who bills it: see `Model.provider`. Empty if a debugger supplied the reply."""
 
 
 class TextDelta(Event, frozen=True, kw_only=True):
