@@ -41,9 +41,18 @@ def _folders() -> Iterator[Path]:
 
 def read_file(path: Path) -> tuple[Backend, ...]:
     """Return the file's backends. Raises a ConfigError that names the file, line and field."""
+    text = read_text(path)
+    try:
+        return read_backends(parse(path, text))
+    except FieldError as error:
+        position = next((start for place, start in _places(text) if place == error.place), 0)
+        raise ConfigError(f"{_at(path, text, position)}: {error}") from None
+
+
+def parse(path: Path | str, text: str) -> object:
+    """Return the JSON5 document, whatever it holds. A ConfigError names `path` and the line."""
     import json5
 
-    text = _read_text(path)
     try:
         document, problem, position = json5.parse(text, allow_duplicate_keys=False)
     except RecursionError:
@@ -54,14 +63,14 @@ def read_file(path: Path) -> tuple[Backend, ...]:
         if not syntax:
             position = _repeated_key(text)
         raise ConfigError(f"{_at(path, text, position)}: This is not valid JSON5. {problem}.")
-    try:
-        return read_backends(document)
-    except FieldError as error:
-        position = next((start for place, start in _places(text) if place == error.place), 0)
-        raise ConfigError(f"{_at(path, text, position)}: {error}") from None
+    return document
 
 
-def _read_text(path: Path) -> str:
+def has_comments(text: str) -> bool:
+    return any(match[0][0] == "/" for match in re.finditer(_TOKEN, text, re.DOTALL))
+
+
+def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES >> 10} KiB.")
@@ -73,7 +82,7 @@ def _read_text(path: Path) -> str:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _at(path: Path, text: str, position: int) -> str:
+def _at(path: Path | str, text: str, position: int) -> str:
     line = text.count("\n", 0, position) + 1
     return f"{path}, line {line}"
 
