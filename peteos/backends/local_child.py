@@ -73,7 +73,10 @@ def main() -> None:
     except ConfigError as error:
         _report("failed", str(error))
         return
-    server = start_server(file, order.name, order.options, key)
+    try:
+        server = start_server(file, order.name, order.options, key)
+    except RuntimeError:
+        sys.exit(1)  # The log has the cause, and a traceback would push it out of sight.
     _report("ready", server.listening_address)
     threading.Event().wait()
 
