@@ -1,4 +1,4 @@
-"""A GGUF file of 300 KB with random weights. It talks nonsense, so whatever is valid came from the grammar."""
+"""A GGUF file of 300 KB with random weights. It talks nonsense, so what is valid came from the grammar."""
 
 import gguf
 import numpy as np
