@@ -1,0 +1,14 @@
+"""Labels that never take their text for HTML."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QLabel
+
+
+def plain_label(text: str = "", *, wrap: bool = False, muted: bool = False) -> QLabel:
+    label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    if wrap:
+        label.setMinimumWidth(1)  # One long word must not widen the window.
+    if muted:
+        label.setForegroundRole(QPalette.ColorRole.PlaceholderText)
+    return label

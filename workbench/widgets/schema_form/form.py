@@ -1,0 +1,221 @@
+"""A JSON object, edited either as fields or as text."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import (
+    QButtonGroup,
+    QFrame,
+    QHBoxLayout,
+    QLayout,
+    QScrollArea,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from workbench.widgets.code_view import CodeView
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.format import clip, pretty
+from workbench.widgets.labels import plain_label
+from workbench.widgets.schema_form.fields import BLANK
+from workbench.widgets.schema_form.groups import MAX_FIELDS, ObjectField, Place
+from workbench.widgets.schema_form.shape import Shape
+from workbench.widgets.schema_form.values import read_json, write_json
+
+FORM_CHARS = 50_000
+"""More JSON than this is shown only as text, which is laid out in parts."""
+
+
+class SchemaForm(QWidget):
+    """Starts blank, with optional fields left out. It checks types; the rest is for the schema's validator.
+
+    `bar` is the row of the Form/JSON switch, where the owner may insert a caption.
+    """
+
+    changed = Signal()
+    """The value may be another: it was edited or set."""
+
+    def __init__(self, schema: dict[str, Any], parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._fields: ObjectField | None = None
+        self._given = ""
+        """The JSON that was set."""
+        self._given_fields: str | None = None
+        """The same, as the fields write it. None if they never held it."""
+        self._mirrored = ""
+        """The JSON view's text when it last agreed with the fields."""
+        self._wants_json = False
+        self.json_view = CodeView(editable=True)
+        self.json_view.setAccessibleName("JSON")
+        self.json_view.textChanged.connect(self._on_edit)
+        self.form_button = flat_button("Form", tip="Edit field by field", checkable=True)
+        self.json_button = flat_button("JSON", tip="Edit the whole value as text", checkable=True)
+        self.note = plain_label(wrap=True, muted=True)
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
+        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self._scroll)
+        self._pages.addWidget(self.json_view)
+        self.bar = QHBoxLayout()
+        self.bar.setSpacing(2)
+        self.bar.addStretch()
+        switch = QButtonGroup(self)
+        for button in (self.form_button, self.json_button):
+            switch.addButton(button)
+            self.bar.addWidget(button)
+        self.form_button.clicked.connect(self.show_form)
+        self.json_button.clicked.connect(self.show_json)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        layout.addLayout(self.bar)
+        layout.addWidget(self.note)
+        layout.addWidget(self._pages, 1)
+        self.set_schema(schema)
+
+    def set_schema(self, schema: dict[str, Any], json: str | None = None) -> None:
+        """Start again with another schema: blank, or else as `set_json` would."""
+        self._shape = Shape({"type": "object", **schema}, schema)
+        if json is None:
+            self._start(BLANK, "{}")
+        else:
+            self.set_json(json)
+
+    def set_value(self, value: dict[str, Any]) -> None:
+        """Show exactly this. A field that it lacks is left out, even a required one."""
+        self.set_json(write_json(value))
+
+    def set_json(self, text: str) -> None:
+        """As `set_value`, without reading a huge text. The JSON view keeps the text's own escapes."""
+        value = None
+        if len(text) <= FORM_CHARS:
+            with suppress(ValueError):
+                value = read_json(text)
+        self._start(value, pretty(text)[0])
+
+    def value(self) -> dict[str, Any]:
+        """Raises ValueError, which names the field, or the line of the JSON."""
+        if self._fields and not self.in_json:
+            value: dict[str, Any] = self._fields.read("", True)
+            return value
+        try:
+            value = read_json(self.json_view.code())
+        except ValueError as error:
+            raise ValueError(f"Mend the JSON: {error}.") from None
+        if not isinstance(value, dict):
+            raise ValueError('The JSON must be an object, such as {"name": "value"}.')
+        return value
+
+    def json(self) -> str:
+        """`value()` as JSON."""
+        return write_json(self.value())
+
+    @property
+    def edited(self) -> bool:
+        """Whether it now shows anything but what was set."""
+        if self.in_json:
+            return self.json_view.code() != self._given
+        try:
+            return self.json() != self._given_fields
+        except ValueError:
+            return True
+
+    @property
+    def in_json(self) -> bool:
+        return self._pages.currentWidget() is self.json_view
+
+    def show_json(self) -> None:
+        """Later values open as JSON too, until `show_form`."""
+        self._wants_json = True
+        if not self.in_json:
+            self._mirror(self._draft() if self.edited else self._given)
+            self._turn_to(self.json_view)
+
+    def show_form(self) -> None:
+        """If fields cannot hold the JSON, it stays as it is and `note` says why."""
+        self._wants_json = False
+        if not self.in_json:
+            return
+        text = self.json_view.code()
+        try:
+            if self._fields is None or text != self._mirrored:
+                if len(text) > FORM_CHARS and len(self.json()) > FORM_CHARS:
+                    raise ValueError("This is too large for a form.")
+                if not self._build(self.value()):
+                    raise ValueError("This has keys that the schema does not name, or too many for a form.")
+        except ValueError as error:
+            self._turn_to(self.json_view, clip(str(error), 400))
+        else:
+            self._turn_to(self._scroll)
+
+    def set_read_only(self, read_only: bool) -> None:
+        self.json_view.setReadOnly(read_only)
+        self._scroll.setEnabled(not read_only)
+
+    def _start(self, value: Any, text: str) -> None:
+        self._fields = None
+        self._scroll.setWidget(QWidget())
+        built = value is not None and self._build(value)
+        self._given = self._draft() if built and value is BLANK else text
+        self._given_fields = write_json(self._fields.read("", False)) if self._fields else None
+        self._mirror(self._given)
+        self._turn_to(self._scroll if built and not self._wants_json else self.json_view)
+        self.changed.emit()
+
+    def _build(self, value: Any) -> bool:
+        if not ObjectField.holds(self._shape, value) or len(self._shape.properties) > MAX_FIELDS:
+            return False
+        room = [MAX_FIELDS - len(self._shape.properties)]
+        self._fields = ObjectField(self._shape, value, Place(self._on_field_edit, room))
+        page = QWidget()
+        column = QVBoxLayout(page)
+        column.setContentsMargins(0, 0, 2, 0)
+        column.addWidget(self._fields)
+        column.addStretch()
+        self._scroll.setWidget(page)
+        self._order_tabs()
+        return True
+
+    def _draft(self) -> str:
+        assert self._fields
+        return pretty(write_json(self._fields.read("", False)))[0]
+
+    def _mirror(self, text: str) -> None:
+        self._mirrored = text
+        with QSignalBlocker(self):
+            self.json_view.set_code(text, "json")
+
+    def _turn_to(self, page: QWidget, note: str = "") -> None:
+        self._pages.setCurrentWidget(page)
+        (self.json_button if self.in_json else self.form_button).setChecked(True)
+        self.note.setText(note)
+        self.note.setVisible(bool(note))
+
+    def _on_field_edit(self) -> None:
+        self._order_tabs()
+        self._on_edit()
+
+    def _on_edit(self) -> None:
+        self.note.hide()
+        self.changed.emit()
+
+    def _order_tabs(self) -> None:
+        """Qt would put fields that are made later at the end of the whole window's order."""
+        previous: QWidget = self.json_button
+        for widget in _in_order(self._scroll.widget()):
+            QWidget.setTabOrder(previous, widget)
+            previous = widget
+
+
+def _in_order(part: QWidget | QLayout | None) -> Iterator[QWidget]:
+    if isinstance(part, QLayout):
+        for item in filter(None, map(part.itemAt, range(part.count()))):
+            yield from _in_order(item.widget() or item.layout())
+    elif part is not None and part.focusPolicy() & Qt.FocusPolicy.TabFocus:
+        yield part
+    elif part is not None:
+        yield from _in_order(part.layout())

@@ -1,0 +1,277 @@
+"""Picks each value's editor, and lays out objects and arrays. What no editor holds exactly stays JSON."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QHBoxLayout, QVBoxLayout, QWidget
+
+from peteos.debug import visible
+from workbench import theme
+from workbench.widgets.buttons import icon_button
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.format import clip, plain_tip, pretty
+from workbench.widgets.labels import plain_label
+from workbench.widgets.schema_form.fields import BLANK, ChoiceField, TextField
+from workbench.widgets.schema_form.shape import Shape
+from workbench.widgets.schema_form.values import read_integer, read_json, read_number, write_json
+
+MAX_FIELDS = 60
+"""How many are made in one go. An object or array that would pass this is edited as JSON."""
+MAX_DEPTH = 6
+_MAX_ITEMS = 20
+_MAX_CHOICES = 1000
+_CHOICE_CHARS = 40
+_NAME_CHARS = 28
+_ABOUT_CHARS = 400
+_ROW_HEIGHT = 26
+# So many empty lines could pass for the end of a text.
+_PADDING = re.compile(r"(?:\n[ \t]*){5}")
+_TOP = Qt.AlignmentFlag.AlignTop
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where in a form an editor is made."""
+
+    changed: Callable[[], object]
+    room: list[int]
+    """How many more fields may be made in this go. All its places share the one number."""
+    name: str = ""
+    depth: int = 0
+
+    def inside(self, name: str) -> "Place":
+        return replace(self, name=_join(self.name, name), depth=self.depth + 1)
+
+    def afresh(self) -> "Place":
+        return replace(self, room=[MAX_FIELDS])
+
+    def take(self, count: int) -> bool:
+        fits = self.depth < MAX_DEPTH and count <= self.room[0]
+        self.room[0] -= count * fits
+        return fits
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path and not name.startswith("[") else path + name
+
+
+def editor_for(shape: Shape, value: Any, place: Place) -> "Editor":
+    if shape.properties and ObjectField.holds(shape, value) and place.take(len(shape.properties)):
+        return ObjectField(shape, value, place)
+    if shape.kind == "array" and not shape.choices:
+        items = [] if value is BLANK else value
+        if isinstance(items, list) and len(items) <= _MAX_ITEMS and place.take(len(items)):
+            return ArrayField(shape, items, place)
+    field = _choice(shape, value) or _typed(shape, value) or _json(shape, value)
+    field.setAccessibleName(place.name)
+    signal = field.currentIndexChanged if isinstance(field, ChoiceField) else field.textChanged
+    signal.connect(lambda *_: place.changed())
+    return field
+
+
+def _choice(shape: Shape, value: Any) -> ChoiceField | None:
+    choices = shape.choices or ([True, False] if shape.kind == "boolean" else [])
+    if not 0 < len(choices) <= _MAX_CHOICES:
+        return None
+    written = [write_json(choice) for choice in choices]
+    if value is BLANK:
+        return ChoiceField(choices, value)
+    # Compared as JSON, because Python takes 1, 1.0 and True for equal. A long label would be cut.
+    given = write_json(value)
+    return ChoiceField(choices, value) if given in written and len(given) <= _CHOICE_CHARS else None
+
+
+def _typed(shape: Shape, value: Any) -> TextField | None:
+    blank = value is BLANK
+    if shape.kind == "string":
+        text = "" if blank else value
+        if isinstance(text, str) and visible(text) == text and not _PADDING.search(text):
+            return TextField(text, str, "empty text")
+    elif shape.kind == "integer" and (blank or type(value) is int):
+        return TextField("" if blank else repr(value), read_integer, "a whole number", lines=False)
+    elif shape.kind == "number" and (blank or type(value) in (int, float)):
+        return TextField("" if blank else repr(value), read_number, "a number", lines=False)
+    return None
+
+
+def _json(shape: Shape, value: Any) -> TextField:
+    if value is BLANK:
+        text = {"object": "{}", "array": "[]"}.get(shape.kind, "")
+    else:
+        text = pretty(write_json(value))[0]
+    field = TextField(text, read_json, 'JSON, such as 1, "text" or [1, 2]', "json")
+    field.setProperty("json", True)
+    return field
+
+
+class Slot(QWidget):
+    """Holds a value that may be null or left out. Its editor is made only once it is needed."""
+
+    def __init__(self, shape: Shape, value: Any, place: Place, absence: str = "") -> None:
+        """With an `absence` to show, it starts left out."""
+        super().__init__()
+        self._shape, self._place = shape, place
+        self.editor: Editor | None = None
+        self.null: QCheckBox | None = None
+        self._absence = absence
+        self._note = plain_label(wrap=True, muted=True)
+        self._note.setMinimumHeight(_ROW_HEIGHT)
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(0, 0, 0, 0)
+        self._row.addWidget(self._note, 1)
+        self._start = value
+        if value is BLANK and shape.schema.get("default") is not None:
+            self._start = shape.schema["default"]
+        if shape.nullable:
+            self.null = QCheckBox("null")
+            self.null.setChecked(value is None)
+            self.null.setAccessibleName(f"{place.name} is null")
+            self.null.setMinimumHeight(_ROW_HEIGHT)
+            self.null.toggled.connect(lambda: self.set_absence(self._absence))
+            self._row.addWidget(self.null, 0, _TOP)
+            self._start = BLANK if value is None else self._start
+        self._show(place)
+
+    def set_absence(self, absence: str) -> None:
+        self._absence = absence
+        self._show(self._place.afresh())
+        self._place.changed()
+
+    def read(self, path: str, strict: bool) -> Any:
+        return self.editor.read(path, strict) if self.editor and not self._is_null() else None
+
+    def _is_null(self) -> bool:
+        return self.null is not None and self.null.isChecked()
+
+    def _show(self, place: Place) -> None:
+        wanted = not self._absence and not self._is_null()
+        if wanted and self.editor is None:
+            self.editor = editor_for(self._shape, self._start, place)
+            self._row.insertWidget(0, self.editor, 1)
+            if self.editor.property("json"):
+                self._mark = plain_label("JSON", muted=True)
+                self._mark.setMinimumHeight(_ROW_HEIGHT)
+                self._row.insertWidget(1, self._mark, 0, _TOP)
+        if self.editor:
+            self.editor.setVisible(wanted)
+            if self.editor.property("json"):
+                self._mark.setVisible(wanted)
+        self._note.setText(self._absence or "no value")
+        self._note.setVisible(not wanted)
+        if self.null:
+            self.null.setHidden(bool(self._absence))
+
+
+class ObjectField(QWidget):
+    """A row for each property. One that may be left out has a box to tick."""
+
+    def __init__(self, shape: Shape, value: Any, place: Place) -> None:
+        super().__init__()
+        self.slots: dict[str, Slot] = {}
+        self.boxes: dict[str, QCheckBox] = {}
+        self._order = [] if value is BLANK else list(value)
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setHorizontalSpacing(10)
+        self._grid.setVerticalSpacing(4)
+        self._grid.setColumnStretch(1, 1)
+        for name, schema in shape.properties.items():
+            required = name in shape.required
+            present = required if value is BLANK else name in value
+            given = BLANK if value is BLANK else value.get(name, BLANK)
+            self._add(name, shape.child(schema), given, place.inside(name), required, present)
+        if not shape.properties:
+            self._grid.addWidget(plain_label("There is nothing to fill in.", muted=True), 0, 0)
+
+    @staticmethod
+    def holds(shape: Shape, value: Any) -> bool:
+        """Whether every part of the value would have a row."""
+        if shape.kind != "object" or (not shape.properties and shape.schema.get("additionalProperties")):
+            return False
+        return value is BLANK or (isinstance(value, dict) and value.keys() <= shape.properties.keys())
+
+    def _add(self, name: str, shape: Shape, value: Any, place: Place, required: bool, present: bool) -> None:
+        absence = "left out, though required" if required else shape.when_left_out
+        self.slots[name] = slot = Slot(shape, value, place, "" if present else absence)
+        title = clip(visible(name), _NAME_CHARS)
+        label: QWidget
+        if required and present:
+            label = plain_label(title)
+        else:
+            self.boxes[name] = label = QCheckBox(title.replace("&", "&&"))
+            label.setChecked(present)
+            label.setAccessibleName(f"Give {place.name}")
+            label.toggled.connect(lambda given: slot.set_absence("" if given else absence))
+        label.setFont(theme.mono_font())
+        label.setToolTip(plain_tip(name if title != name else ""))
+        label.setMinimumHeight(_ROW_HEIGHT)
+        row = self._grid.rowCount()
+        holder = QVBoxLayout()
+        holder.setSpacing(2)
+        about = plain_label(clip(shape.about, _ABOUT_CHARS), wrap=True, muted=True)
+        about.setToolTip(plain_tip(shape.about if len(shape.about) > _ABOUT_CHARS else ""))
+        if shape.properties or shape.kind == "array":
+            # Under its name, or each level would lose a column's width.
+            self._grid.addWidget(label, row, 0)
+            self._grid.addWidget(about, row, 1)
+            holder.setContentsMargins(18, 0, 0, 4)
+            holder.addWidget(slot)
+            self._grid.addLayout(holder, row + 1, 0, 1, 2)
+        else:
+            self._grid.addWidget(label, row, 0, _TOP)
+            holder.addWidget(slot)
+            if shape.about:
+                holder.addWidget(about)
+            self._grid.addLayout(holder, row, 1)
+
+    def read(self, path: str, strict: bool) -> Any:
+        return {
+            name: self.slots[name].read(_join(path, name), strict)
+            for name in dict.fromkeys([*self._order, *self.slots])
+            if name not in self.boxes or self.boxes[name].isChecked()
+        }
+
+
+class ArrayField(QWidget):
+    def __init__(self, shape: Shape, items: list[Any], place: Place) -> None:
+        super().__init__()
+        self.slots: list[Slot] = []
+        self._item, self._place = shape.child(shape.schema.get("items")), place
+        self.add_button = flat_button("Add item", "add")
+        self.add_button.setAccessibleName(f"Add to {place.name}")
+        self.add_button.clicked.connect(self._grow)
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.setSpacing(4)
+        self._column.addWidget(self.add_button, 0, Qt.AlignmentFlag.AlignLeft)
+        for item in items:
+            self._add(item, place)
+
+    def _grow(self) -> None:
+        self._add(BLANK, self._place.afresh())
+        self._place.changed()
+
+    def _add(self, value: Any, place: Place) -> None:
+        slot, holder = Slot(self._item, value, place.inside("[]")), QWidget()
+
+        def remove() -> None:
+            self.slots.remove(slot)
+            holder.hide()
+            holder.deleteLater()
+            self._place.changed()
+
+        row = QHBoxLayout(holder)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(slot, 1)
+        row.addWidget(icon_button("close", "Remove this item", remove, tint="muted"), 0, _TOP)
+        self._column.insertWidget(self._column.count() - 1, holder)
+        self.slots.append(slot)
+
+    def read(self, path: str, strict: bool) -> Any:
+        return [slot.read(f"{path}[{index}]", strict) for index, slot in enumerate(self.slots)]
+
+
+Editor = TextField | ChoiceField | ObjectField | ArrayField
