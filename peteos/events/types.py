@@ -64,7 +64,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag
 
 
 class ObjectSeen(Event, frozen=True, kw_only=True):
-    """Sent at the start of each run, and by `announce`. One object may be seen under several parents."""
+    """Sent at the start of each run, and when a host finds an object. It may have several parents."""
 
     class_name: str
     module: str

@@ -1,6 +1,6 @@
 """Agentic objects and their classes."""
 
-from peteos.objects.agent import announce, merged_role, object_id
+from peteos.objects.agent import merged_role, object_id
 from peteos.objects.base import AgenticObject, run_with
 from peteos.objects.definition import Definition, agentic_object, describe
 from peteos.objects.holdings import sub_agents
@@ -9,7 +9,6 @@ __all__ = [
     "AgenticObject",
     "Definition",
     "agentic_object",
-    "announce",
     "describe",
     "merged_role",
     "object_id",

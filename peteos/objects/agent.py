@@ -9,8 +9,6 @@ from peteos.backends import load_config
 from peteos.engine.agent import Agent, Toolset
 from peteos.engine.runner import Runner
 from peteos.errors import Error
-from peteos.events import ObjectSeen
-from peteos.events.observers import emit, observers
 from peteos.objects.definition import INVOKE_SUB_AGENT, Agentic, Definition, describe
 from peteos.objects.holdings import sub_agents
 from peteos.persona import Role, RoleManager
@@ -84,26 +82,6 @@ def agent_of(owner: Any) -> ObjectAgent:
 def object_id(owner: Agentic) -> str:
     """Return the id that events use for an object."""
     return agent_of(owner).id
-
-
-def announce(root: Agentic) -> None:
-    """Send observers an ObjectSeen for an object and for everything that it holds."""
-    watching, seen = observers.get(), set()
-    waiting = [(root, "", "")]
-    for owner, parent, path in waiting:
-        agent, kind = agent_of(owner), type(owner)
-        where = {"run": "", "span": "", "cause": "", "object": agent.id, "parent": parent, "path": path}
-        emit(
-            watching,
-            ObjectSeen,
-            class_name=kind.__name__,
-            module=kind.__module__,
-            role=agent.role.name,
-            **where,
-        )
-        if agent.id not in seen:
-            seen.add(agent.id)
-            waiting += [(sub, agent.id, path) for path, sub in sub_agents(owner).items()]
 
 
 @lru_cache(maxsize=1024)

@@ -14,8 +14,6 @@ from tests.support.wire import STALL, Raw, WireServer, answer, call, delta
 from workbench.panels.conversation import ConversationPanel
 from workbench.window import MainWindow
 
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
-
 SHOP = """
     import threading
     from dataclasses import dataclass

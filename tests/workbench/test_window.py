@@ -14,8 +14,6 @@ from workbench.host import watchdog
 from workbench.state import Selection
 from workbench.widgets.docks import BOTTOM, LEFT, RIGHT, Dock
 
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
-
 TEAM = """
 import threading
 from peteos import AgenticObject, agentic_object, tool

@@ -1,6 +1,7 @@
 """Runs a host on a qasync loop in a thread of its own."""
 
 import asyncio
+import builtins
 import logging
 import threading
 from collections.abc import Callable
@@ -14,6 +15,10 @@ from peteos.events import Event
 
 # macOS gives a thread 512 KB, which Python's recursion limit would overrun.
 _STACK_BYTES = 16 << 20
+
+# PySide's hook for `from __feature__ import` reads modules that another thread is still importing,
+# which breaks the lazy attributes of packages such as pydantic.
+builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
 
 
 def _without_exit(callback: Callable[..., object], *args: object) -> None:

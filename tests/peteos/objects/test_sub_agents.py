@@ -1,7 +1,7 @@
 import pytest
 
-from peteos import BackendError, Error, observe
-from peteos.objects import announce, object_id, sub_agents
+from peteos import BackendError, Error
+from peteos.objects import sub_agents
 from peteos.testing import FunctionModel, ScriptedModel, answers, calls, gives_up, says
 from tests.support.agents import Counter, Doer, Total, history, last_result
 
@@ -91,17 +91,3 @@ async def test_runs_nest_to_a_stated_depth():
 
     with FunctionModel(play):
         assert "64 deep at most" in await Doer(deeper).invoke_agent("Go.")
-
-
-def test_announce_reports_each_holding_once_even_in_a_cycle():
-    boss, events = Doer(), []
-    boss.worker = Doer()
-    boss.worker.boss = boss
-    with observe(events.append):
-        announce(boss)
-    top, sub = object_id(boss), object_id(boss.worker)
-    assert [(e.object, e.parent, e.path) for e in events] == [
-        (top, "", ""),
-        (sub, top, "worker"),
-        (top, sub, "boss"),
-    ]

@@ -7,8 +7,6 @@ from workbench.panels.classes import ClassesPanel
 from workbench.panels.new_instance import NewInstanceDialog
 from workbench.widgets.noted_tree import NOTE_ROLE
 
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
-
 SOURCE = '''
 from peteos import AgenticObject
 

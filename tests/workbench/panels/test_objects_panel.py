@@ -95,7 +95,6 @@ def test_any_graph_keeps_the_model_valid_with_a_row_for_each_link(panel, workspa
     assert not resets
 
 
-@pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
 def test_a_big_team_starts_folded_and_opens_for_the_selection(panel, workspace):
     workspace.receive([seen("a"), *(seen(f"w{n}", parent="a", path=f"w[{n}]") for n in range(10_000))])
     top = panel.model.index(0, 0, QModelIndex())

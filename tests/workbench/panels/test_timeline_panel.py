@@ -18,8 +18,6 @@ from workbench.panels.timeline.canvas import AXIS, GUTTER
 from workbench.state import Selection, Workspace
 from workbench.state.timeline_session import SLICE
 
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
-
 Key, LEFT = Qt.Key, Qt.MouseButton.LeftButton
 
 
