@@ -1,6 +1,8 @@
 """What a host of user code does, driven by plain-data commands."""
 
 from peteos.debug.commands import (
+    PERSON,
+    Answer,
     ApprovalNeeded,
     ClassInfo,
     Command,
@@ -17,8 +19,12 @@ from peteos.debug.commands import (
     Notice,
     ObjectGone,
     Problem,
+    ReplyEnded,
+    ReplyNeeded,
+    Said,
     SchemaInfo,
     Stop,
+    ToolInfo,
 )
 from peteos.debug.example import Example
 from peteos.debug.host import Host
@@ -26,6 +32,8 @@ from peteos.debug.stacks import Busy, busy_with
 from peteos.debug.visible import visible
 
 __all__ = [
+    "PERSON",
+    "Answer",
     "ApprovalNeeded",
     "Busy",
     "ClassInfo",
@@ -45,8 +53,12 @@ __all__ = [
     "Notice",
     "ObjectGone",
     "Problem",
+    "ReplyEnded",
+    "ReplyNeeded",
+    "Said",
     "SchemaInfo",
     "Stop",
+    "ToolInfo",
     "busy_with",
     "visible",
 ]

@@ -3,7 +3,7 @@
 Each command gets exactly one `Done` or `Failed` with its id. Events and notices come unasked.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -55,6 +55,18 @@ class ModelInfo(Struct, frozen=True):
 class ModelList(Struct, frozen=True):
     models: tuple[ModelInfo, ...] = ()
     problems: tuple[str, ...] = ()
+    no_backend: bool = False
+    """There is none to ask, so a run that is given no model gets `PERSON`."""
+
+
+class _Person(NamedTuple):
+    backend: str = "person"
+    model: str = "answered by you"
+    id: str = "person/you"
+
+
+PERSON = _Person()
+"""The model that the user plays, as events name it and as `Invoke` takes it. Every host has it, unlisted."""
 
 
 class Command(Struct, frozen=True, kw_only=True, tag=True):
@@ -110,6 +122,15 @@ class Decide(Command, frozen=True):
     reason: str = ""
 
 
+class Answer(Command, frozen=True):
+    """The model's reply to a `ReplyNeeded`."""
+
+    request: str
+    text: str = ""
+    calls: tuple[tuple[str, str], ...] = ()
+    """Each is a tool's name, and its arguments as JSON."""
+
+
 class Notice(Struct, frozen=True, tag=True):
     pass
 
@@ -142,3 +163,40 @@ class ApprovalNeeded(Notice, frozen=True):
     arguments: str
     """The whole JSON, with characters that draw nothing spelled as escapes."""
     schema: str
+
+
+class Said(Struct, frozen=True):
+    """A message as text, with its calls. A long one is cut, with a marker."""
+
+    role: str
+    text: str
+    tool: str = ""
+    """For a result, the tool that gave it."""
+
+
+class ToolInfo(Struct, frozen=True):
+    name: str
+    description: str
+    schema: str
+
+
+class ReplyNeeded(Notice, frozen=True):
+    """A request to `PERSON`. Waits until its `ReplyEnded`."""
+
+    request: str
+    run: str
+    chain: tuple[str, ...]
+    """Ids of the objects, from the top-level one down."""
+    step: int
+    system: str
+    earlier: int
+    """How many messages came before these."""
+    messages: tuple[Said, ...]
+    tools: tuple[ToolInfo, ...]
+    needs_call: bool
+
+
+class ReplyEnded(Notice, frozen=True):
+    """The request was answered, or its run was stopped."""
+
+    request: str

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any, Self, TypeVar
 
 from peteos.backends import close_clients
+from peteos.debug.areas.answers import Answers
 from peteos.debug.areas.approvals import Approvals
 from peteos.debug.areas.models import Models
 from peteos.debug.areas.objects import Objects
@@ -37,6 +38,7 @@ class Host:
         self.objects = Objects(self)
         self.runs = Runs(self)
         self.approvals = Approvals(self)
+        self.answers = Answers(self)
 
     async def __aenter__(self) -> Self:
         loop = asyncio.get_running_loop()
@@ -50,6 +52,7 @@ class Host:
         with self._installed:
             self.runs.close()
             self.approvals.close()
+            self.answers.close()
             await asyncio.sleep(0)  # A task cancelled before its first step would never answer.
             for task in self._tasks:
                 if not task.cancelling():

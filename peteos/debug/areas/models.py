@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from peteos.backends import Model, list_models
-from peteos.debug.commands import ListModels, ModelInfo, ModelList
+from peteos.backends import Model, chosen_models, list_models, load_config
+from peteos.debug.commands import PERSON, ListModels, ModelInfo, ModelList
 from peteos.debug.stacks import CommandError
 from peteos.debug.warmup import warm_up
 
@@ -18,8 +18,15 @@ def _id(model: Model) -> str:
     return f"{model.backend}/{model.id}"
 
 
+def _no_backend() -> bool:
+    """A configuration with a fault is not this: its error must be seen."""
+    config = load_config()
+    return not (config.backends or config.problem or chosen_models.get())
+
+
 class Models:
     def __init__(self, host: Host) -> None:
+        self._host = host
         self._scripted: dict[str, Model] = {}
         self._served: dict[str, Model] = {}
         self._problems: tuple[str, ...] = ()
@@ -29,7 +36,15 @@ class Models:
         self._scripted[_id(model)] = model
         return _id(model)
 
+    def for_run(self, id: str) -> Model | None:
+        """With no id the roles choose, unless there is nothing to choose from."""
+        if id:
+            return self.find(id)
+        return self.find(PERSON.id) if _no_backend() else None
+
     def find(self, id: str) -> Model:
+        if id == PERSON.id:
+            return self._host.answers.model
         model = self._scripted.get(id) or self._served.get(id)
         if model is None:
             raise CommandError("\n".join([f"No backend lists the model {id!r}.", *self._problems]))
@@ -44,4 +59,4 @@ class Models:
     def _known(self) -> ModelList:
         scripted = [ModelInfo(id, f"{m.id} (no real model)", True) for id, m in self._scripted.items()]
         served = [ModelInfo(id, f"{m.id} ({m.backend})") for id, m in self._served.items()]
-        return ModelList((*scripted, *served), self._problems)
+        return ModelList((*scripted, *served), self._problems, _no_backend())

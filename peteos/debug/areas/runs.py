@@ -47,7 +47,7 @@ class Runs:
     def invoke(self, command: Invoke) -> asyncio.Future[str]:
         host = self._host
         owner, schema = host.objects.find(command.object), host.targets.find_schema(command.schema)
-        model = host.models.find(command.model) if command.model else None
+        model = host.models.for_run(command.model)
         started: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
         async def run() -> None:
