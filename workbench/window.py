@@ -7,7 +7,18 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow
 
 from workbench import theme
-from workbench.actions import Shell, about, appearance, files, layout, models, notices, running, usage
+from workbench.actions import (
+    Shell,
+    about,
+    answering,
+    appearance,
+    files,
+    layout,
+    models,
+    notices,
+    running,
+    usage,
+)
 from workbench.panels.approval import ApprovalDialog
 from workbench.panels.classes import ClassesPanel
 from workbench.panels.conversation import ConversationPanel
@@ -35,6 +46,7 @@ FEATURES: list[Callable[[Shell], object]] = [
     files.install,
     running.install,
     models.install,
+    answering.install,
     usage.install,
     notices.install,
     layout.install,

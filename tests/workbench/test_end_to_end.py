@@ -69,8 +69,9 @@ class User:
         self.qtbot.waitUntil(self.dialog.isVisible)
 
     def retype_arguments(self, text):
-        self.dialog.arguments.selectAll()
-        self.qtbot.keyClicks(self.dialog.arguments, text)
+        self.click(self.dialog.arguments.json_button)
+        self.dialog.arguments.json_view.selectAll()
+        self.qtbot.keyClicks(self.dialog.arguments.json_view, text)
 
     def outcome(self):
         workspace = self.window.workspace
@@ -94,7 +95,7 @@ def user(qtbot, workspace, make_object, quick_clicks):
 def test_allow(user):
     user.ask_for_refund()
     assert (user.dialog.chain.text(), user.dialog.tool.text()) == ("Shop → Till asks to call", "refund")
-    assert json.loads(user.dialog.arguments.code()) == {"amount": 40}
+    assert user.dialog.arguments.value() == {"amount": 40}
     assert user.module.refunds == []
     user.click(user.dialog.allow)
     assert (user.outcome().result, user.module.refunds) == ("Paid 40.", [40])

@@ -157,8 +157,8 @@ def test_a_chosen_model_that_is_no_longer_listed_stays_chosen(window, workspace)
     box = named(window, "Model")
     workspace.models = ModelList((ModelInfo("local/small", "small"), ModelInfo("play", "Play", True)))
     workspace.models_changed.emit()
-    assert box.itemText(2) == "Scripted: Play"
-    box.setCurrentIndex(1)
+    assert box.itemText(3) == "Scripted: Play"
+    box.setCurrentIndex(2)
     workspace.models = ModelList()
     workspace.models_changed.emit()
     assert (workspace.model, box.currentText()) == ("local/small", "local/small (unavailable)")

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QLabel
 
-from peteos.debug import ModelInfo
+from peteos.debug import PERSON, ModelInfo
 from workbench import theme
 from workbench.actions.shell import Shell
 from workbench.widgets.format import one_line, plain_tip
@@ -27,9 +27,9 @@ class _ModelChoice:
         self._box.currentIndexChanged.connect(self._chosen)
         shell.toolbar.addWidget(QLabel("Model"))
         shell.toolbar.addWidget(self._box)
-        self._note = QLabel("Replies are scripted; the tools really run")
+        self._note = QLabel()
         self._note.setObjectName("scriptedNote")
-        self._scripted = shell.toolbar.addWidget(self._note)
+        self._noted = shell.toolbar.addWidget(self._note)
         self._problems = shell.toolbar.addAction(theme.icon("warning", "warning"), "Backend problem")
         self._banner = shell.add_banner("Backends", "warning")
         self._problems.triggered.connect(self._explain)
@@ -43,6 +43,8 @@ class _ModelChoice:
         box.blockSignals(True)
         box.clear()
         box.addItem(theme.icon("user", "muted"), "As each role says", "")
+        box.addItem(theme.icon("edit", "model"), "Answer as the model", PERSON.id)
+        box.setItemData(1, "You write each reply. It needs no key.", Qt.ItemDataRole.ToolTipRole)
         for model in listed.models:
             icon = theme.icon("edit", "warning") if model.scripted else theme.icon("model", "model")
             box.addItem(icon, _label(model), model.id)
@@ -64,13 +66,16 @@ class _ModelChoice:
 
     def _chosen(self) -> None:
         self._workspace.model = self._box.currentData()
-        self._show_notes()
+        self._workspace.models_changed.emit()
 
     def _show_notes(self) -> None:
         chosen, listed = self._workspace.model, self._workspace.models
         scripted = any(model.scripted and model.id == chosen for model in listed.models)
-        self._scripted.setVisible(scripted)
-        self._problems.setVisible(bool(listed.problems) and not scripted)
+        by_hand = chosen == PERSON.id or (not chosen and listed.no_backend)
+        replies = "Replies are scripted" if scripted else "You write the replies"
+        self._note.setText(f"{replies}; the tools really run")
+        self._noted.setVisible(scripted or by_hand)
+        self._problems.setVisible(bool(listed.problems) and not (scripted or by_hand))
 
 
 install = _ModelChoice

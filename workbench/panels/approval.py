@@ -1,15 +1,15 @@
 """Asks the user about each tool call, in order, while the rest of the window stays usable."""
 
+import json
 from typing import Literal
 
 from PySide6.QtCore import QEvent, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QKeyEvent, QKeySequence, QResizeEvent, QShortcut
+from PySide6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
     QFrame,
     QHBoxLayout,
-    QLabel,
     QLineEdit,
     QPushButton,
     QScrollArea,
@@ -23,18 +23,13 @@ from peteos.events import ApprovalDecided, Event
 from workbench import theme
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
-from workbench.widgets.code_view import CodeView
-from workbench.widgets.format import clip, plain_tip, pretty
+from workbench.widgets.dialogs import add_shortcut, more_waiting, stand_aside
+from workbench.widgets.format import clip, plain_tip
+from workbench.widgets.labels import plain_label
+from workbench.widgets.schema_form import SchemaForm
 
 _DESCRIPTION_LINES = 5
 _ERROR_CHARS = 400
-
-
-def _label(text: str = "", *, wrap: bool = False) -> QLabel:
-    label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
-    if wrap:
-        label.setMinimumWidth(1)  # One long word must not widen the dialog.
-    return label
 
 
 class ApprovalDialog(QDialog):
@@ -46,7 +41,6 @@ class ApprovalDialog(QDialog):
         self._objects = objects_of(workspace)
         self._waiting: dict[str, ApprovalNeeded] = {}
         self._current: ApprovalNeeded | None = None
-        self._shown = ""
         self._checking = False
         # A click meant for what was here a moment ago must not answer a request that nobody has read.
         self._guard = QTimer(self, singleShot=True)
@@ -54,20 +48,20 @@ class ApprovalDialog(QDialog):
         self._just_answered = QTimer(self, singleShot=True)
         self._just_answered.timeout.connect(self._update_buttons)
 
-        self.chain = _label(wrap=True)
-        self.tool = _label()
-        self.count = _label()
-        self.description = _label(wrap=True)
-        self.arguments = CodeView(editable=True)
+        self.chain = plain_label(wrap=True)
+        self.tool = plain_label()
+        self.count = plain_label()
+        self.description = plain_label(wrap=True)
+        self.arguments = SchemaForm({})
         self.revert = QToolButton(autoRaise=True)
         self.revert.setText("Undo edits")
-        self.error = _label(wrap=True)
+        self.error = plain_label(wrap=True)
         self.reason = QLineEdit(placeholderText="Reason for denying (optional; the model reads it)")
         self.inspect = QPushButton("Show in window", autoDefault=False)
         self.deny = QPushButton("Deny", autoDefault=False)
         self.allow_for_run = self._allow_button("Allow for this run", "allow_for_run", "Ctrl+Shift+L")
         self.allow = self._allow_button("Allow", "allow", "Ctrl+Shift+Y")
-        self._hint = _label("Arguments. You can edit them before you allow the call.")
+        self._hint = plain_label("Arguments. You can edit them.")
         self._about = QScrollArea(widgetResizable=True)
         self._lay_out()
         self._colour()
@@ -76,14 +70,17 @@ class ApprovalDialog(QDialog):
         self.setAccessibleName("Approval")
         self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
         self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
-        self.resize(520, 380)
+        self.resize(540, 460)
         self.arguments.setAccessibleName("Arguments")
         self.reason.setAccessibleName("Reason")
-        self.deny.setToolTip("Refuse this call (Esc)")
+        keys = add_shortcut(self, "Ctrl+Shift+N", self.deny.click, anywhere=True)
+        self.deny.setToolTip(f"Refuse this call ({keys}, or Esc in this dialog)")
+        keys = add_shortcut(self, "Ctrl+Shift+A", self._take_focus, anywhere=True)
+        self.reason.setToolTip(f"{keys} moves the keyboard here")
         self.deny.clicked.connect(self.reject)
         self.inspect.clicked.connect(self._select_call)
-        self.revert.clicked.connect(lambda: self.arguments.set_code(self._shown, "json"))
-        self.arguments.textChanged.connect(self._on_edit)
+        self.revert.clicked.connect(self._show_arguments)
+        self.arguments.changed.connect(self._on_edit)
         workspace.notices.connect(self._on_notice)
         workspace.events.connect(self._on_events)
 
@@ -92,13 +89,8 @@ class ApprovalDialog(QDialog):
         # Without the focus, no run of tabs, spaces and returns can press it.
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         button.clicked.connect(lambda: self._allow(verdict))
-        shortcut = QShortcut(QKeySequence(keys), self)
-        shortcut.setAutoRepeat(False)
-        shortcut.activated.connect(button.click)
         covers = "this call" if verdict == "allow" else "this tool on this object until the whole run ends"
-        button.setToolTip(
-            f"Allow {covers} ({shortcut.key().toString(QKeySequence.SequenceFormat.NativeText)})"
-        )
+        button.setToolTip(f"Allow {covers} ({add_shortcut(self, keys, button.click, anywhere=True)})")
         button.setAccessibleDescription(button.toolTip())
         return button
 
@@ -113,7 +105,7 @@ class ApprovalDialog(QDialog):
         self._about.setFrameShape(QFrame.Shape.NoFrame)
         self._about.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._about.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._mark = _label()
+        self._mark = plain_label()
         policy = self.revert.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         self.revert.setSizePolicy(policy)
@@ -127,9 +119,8 @@ class ApprovalDialog(QDialog):
         heading.addWidget(self._mark)
         heading.addLayout(names, 1)
         heading.addWidget(self.count, 0, Qt.AlignmentFlag.AlignTop)
-        caption = QHBoxLayout()
-        caption.addWidget(self._hint, 1)
-        caption.addWidget(self.revert)
+        self.arguments.bar.insertWidget(0, self._hint)
+        self.arguments.bar.insertWidget(1, self.revert)
         buttons = QHBoxLayout()
         buttons.addWidget(self.inspect)
         buttons.addStretch()
@@ -143,7 +134,6 @@ class ApprovalDialog(QDialog):
         layout.setSpacing(8)
         layout.addLayout(heading)
         layout.addWidget(self._about)
-        layout.addLayout(caption)
         layout.addWidget(self.arguments, 1)
         layout.addWidget(self.error)
         layout.addWidget(self.reason)
@@ -167,25 +157,38 @@ class ApprovalDialog(QDialog):
             self._answered(request)
 
     def _allow(self, verdict: Literal["allow", "allow_for_run"]) -> None:
-        request, text = self._current, self.arguments.code()
+        request = self._current
         if request is None:
             return
-        if text == self._shown:
+        if not self.arguments.edited:
             self._workspace.send(Decide(request.call, verdict))
             self._answered(request)
+            return
+        try:
+            text = self.arguments.json()
+        except ValueError as error:
+            self._show_error(str(error))
             return
 
         def refused(problem: Problem) -> None:
             if request is self._current:
                 self._checking = False
-                self.error.setText(clip(problem.message, _ERROR_CHARS))
-                self.error.setToolTip(plain_tip(problem.message))
-                self.error.show()
+                self._show_error(problem.message)
                 self._update_buttons()
 
         self._checking = True
         self._update_buttons()
         self._workspace.send(Decide(request.call, verdict, text), lambda _: self._answered(request), refused)
+
+    def _show_error(self, message: str) -> None:
+        self.error.setText(clip(message, _ERROR_CHARS))
+        self.error.setToolTip(plain_tip(message))
+        self.error.show()
+
+    def _take_focus(self) -> None:
+        self.raise_()
+        self.activateWindow()
+        self.reason.setFocus()
 
     def _answered(self, request: ApprovalNeeded) -> None:
         self._just_answered.start(QApplication.doubleClickInterval())
@@ -206,23 +209,14 @@ class ApprovalDialog(QDialog):
 
     def _show_first(self) -> None:
         request = next(iter(self._waiting.values()), None)
-        self.count.setText(f"{len(self._waiting) - 1:,} more waiting" if len(self._waiting) > 1 else "")
+        self.count.setText(more_waiting(len(self._waiting)))
         if request is not self._current:
             self._current = request
             if request:
                 self._present(request)
-        if request and not self.testAttribute(Qt.WidgetAttribute.WA_Moved):
-            self._stand_aside()
+        if request:
+            stand_aside(self)
         self.setVisible(request is not None)
-
-    def _stand_aside(self) -> None:
-        """Start at the window's right edge, which leaves the conversation readable."""
-        if parent := self.parentWidget():
-            area = parent.window().geometry().intersected(parent.screen().availableGeometry())
-            if area.width() > self.width() + 16:
-                self.move(
-                    area.right() - self.width() - 12, area.top() + max(area.height() - self.height(), 0) // 2
-                )
 
     def _present(self, request: ApprovalNeeded) -> None:
         self.chain.setText(f"{' → '.join(map(self._objects.name, request.chain))} asks to call")
@@ -230,27 +224,30 @@ class ApprovalDialog(QDialog):
         self.tool.setToolTip(plain_tip(request.tool))
         self.description.setText(request.description)
         self._fit_description()
-        self._shown = pretty(request.arguments)[0]
-        self.arguments.set_code(self._shown, "json")
+        self._show_arguments()
         self.reason.clear()
         self.reason.setFocus()
         self._checking = False
         self._guard.start(QApplication.doubleClickInterval())
         self._update_buttons()
 
+    def _show_arguments(self) -> None:
+        if request := self._current:
+            self.arguments.set_schema(json.loads(request.schema), request.arguments)
+
     def _fit_description(self) -> None:
         tallest = _DESCRIPTION_LINES * self.description.fontMetrics().lineSpacing()
         self._about.setFixedHeight(max(0, min(self.description.heightForWidth(self.width() - 32), tallest)))
 
     def _update_buttons(self) -> None:
-        self.arguments.setReadOnly(self._checking)
+        self.arguments.set_read_only(self._checking)
         self.revert.setEnabled(not self._checking)
         self.deny.setEnabled(not self._checking and not self._just_answered.isActive())
         for button in (self.allow, self.allow_for_run):
             button.setEnabled(not self._checking and not self._guard.isActive())
 
     def _on_edit(self) -> None:
-        self.revert.setVisible(self.arguments.code() != self._shown)
+        self.revert.setVisible(self.arguments.edited)
         self.error.hide()
 
     def _select_call(self) -> None:

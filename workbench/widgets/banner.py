@@ -36,7 +36,7 @@ class Banner(QFrame):
         self.copy_button = icon_button("copy", "Copy", lambda: QApplication.clipboard().setText(self._whole))
         self.dismiss_button = icon_button("close", "Dismiss", self.hide)
 
-        row = QHBoxLayout()
+        self._row = row = QHBoxLayout()
         row.setSpacing(4)
         row.addWidget(mark, 0, Qt.AlignmentFlag.AlignTop)
         row.addWidget(self.message, 1)
@@ -47,6 +47,10 @@ class Banner(QFrame):
         column.addLayout(row)
         column.addWidget(self.details)
         self.hide()
+
+    def add_button(self, button: QToolButton) -> None:
+        """Offer something to do about the message."""
+        self._row.insertWidget(self._row.indexOf(self.details_button), button, 0, Qt.AlignmentFlag.AlignTop)
 
     def show_text(self, message: str, details: str = "") -> None:
         """A message of several lines, or too long for the strip, is given whole in the details."""

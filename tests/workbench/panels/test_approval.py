@@ -3,7 +3,7 @@ import random
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QLineEdit, QPlainTextEdit
 
 from peteos.debug import ApprovalNeeded, Done, Failed, Problem
 from peteos.events import ApprovalDecided
@@ -11,6 +11,9 @@ from workbench.panels.approval import ApprovalDialog
 from workbench.state import Selection, Workspace
 
 pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
+
+SCHEMA = json.dumps({"properties": {"amount": {"type": "integer"}, "text": {"type": "string"}}})
+CHORD = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 
 
 class Bench:
@@ -22,9 +25,13 @@ class Bench:
 
     def ask(self, calls, arguments='{"amount":4}', description="Pay."):
         self.workspace.receive(
-            ApprovalNeeded(call, "run", ("Desk", "Till"), f"pay_{call}", description, arguments, "{}")
+            ApprovalNeeded(call, "run", ("Desk", "Till"), f"pay_{call}", description, arguments, SCHEMA)
             for call in calls
         )
+
+    def field(self, name):
+        boxes = self.dialog.arguments.findChildren(QPlainTextEdit)
+        return next(box for box in boxes if box.accessibleName() == name and box.isVisible())
 
     @property
     def verdicts(self):
@@ -42,7 +49,7 @@ def test_it_shows_the_call_as_text_without_taking_over(bench):
     bench.ask("ab", description="<b>Pay</b> " + "x" * 5000)
     assert dialog.isVisible() and not dialog.isModal() and dialog.width() < 700
     assert (dialog.chain.text(), dialog.count.text()) == ("Desk → Till asks to call", "1 more waiting")
-    assert json.loads(dialog.arguments.code()) == {"amount": 4}
+    assert bench.field("amount").code() == "4"
     assert {label.textFormat() for label in dialog.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
     dialog.inspect.click()
     assert bench.workspace.selection == Selection(object="Till", run="run", span="a")
@@ -75,18 +82,19 @@ def test_a_refused_edit_stays_for_mending(qtbot, bench):
     dialog = bench.dialog
     bench.ask("a")
     qtbot.waitUntil(dialog.allow.isEnabled)
-    dialog.arguments.setPlainText("{")
+    bench.field("amount").setPlainText("half")
     dialog.allow.click()
-    assert dialog.arguments.isReadOnly()
-    bench.workspace.receive([Failed(bench.sent[0].id, Problem("Not JSON."))])
-    assert (dialog.error.isVisible(), dialog.error.text(), dialog.arguments.code()) == (
-        True,
-        "Not JSON.",
-        "{",
-    )
+    assert (bench.sent, dialog.error.text()) == ([], "amount: enter a whole number.")
+    bench.field("amount").setPlainText("-1")
+    dialog.allow.click()
+    assert not bench.field("amount").isEnabled()
+    bench.workspace.receive([Failed(bench.sent[0].id, Problem("Too low."))])
+    assert dialog.error.isVisible() and dialog.error.text() == "Too low."
+    assert dialog.arguments.value() == {"amount": -1}
     dialog.revert.click()
-    assert json.loads(dialog.arguments.code()) == {"amount": 4}
-    dialog.arguments.setPlainText('{"amount": 2}')
+    assert dialog.arguments.value() == {"amount": 4} and not dialog.revert.isVisible()
+    dialog.arguments.json_button.click()
+    bench.field("JSON").setPlainText('{"amount": 2}')
     dialog.allow.click()
     bench.workspace.receive([Done(bench.sent[1].id)])
     assert bench.verdicts[1] == ("a", "allow", '{"amount": 2}')
@@ -95,10 +103,10 @@ def test_a_refused_edit_stays_for_mending(qtbot, bench):
 
 def test_a_stopped_call_is_withdrawn_and_its_edit_goes_with_it(bench):
     bench.ask("ab")
-    bench.dialog.arguments.setPlainText("{}")
+    bench.field("amount").setPlainText("5")
     ids = {"run": "run", "object": "Till", "span": "a", "cause": "run"}
     bench.workspace.receive([ApprovalDecided(seq=1, wall_ns=0, mono_ns=0, allowed=False, **ids)])
-    assert json.loads(bench.dialog.arguments.code()) == {"amount": 4}
+    assert bench.dialog.arguments.value() == {"amount": 4}
     assert not bench.dialog.allow.isEnabled()
 
 
@@ -114,12 +122,49 @@ def test_no_typing_allows_but_the_shortcut_does(qtbot, bench):
         qtbot.keyClick(dialog.focusWidget(), chance.choice(keys))
     assert {command.verdict for command in bench.sent} == {"deny"}
     qtbot.waitUntil(dialog.allow.isEnabled)
-    qtbot.keyClick(dialog, key.Key_Y, Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier)
+    qtbot.keyClick(dialog, key.Key_Y, CHORD)
     assert bench.sent[-1].verdict == "allow"
 
 
 def test_big_arguments_are_whole_but_laid_out_in_parts(bench):
     arguments = {"text": "word " * 1_000_000, "last": 1}
     bench.ask("a", json.dumps(arguments))
-    assert json.loads(bench.dialog.arguments.code()) == arguments
-    assert bench.dialog.arguments.document().characterCount() < 100_000
+    assert json.loads(bench.field("JSON").code()) == arguments
+    assert bench.field("JSON").document().characterCount() < 100_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "shown"),
+    [
+        ('{"amount":4,"force":true}', "JSON", '{\n  "amount": 4,\n  "force": true\n}'),
+        ('{"amount":"4"}', "amount", '"4"'),
+        ('{"text":"a\\u202eb"}', "text", '"a\\u202eb"'),
+    ],
+)
+def test_what_the_form_could_hide_is_shown_as_json_and_runs_unchanged(qtbot, bench, arguments, name, shown):
+    bench.ask("a", arguments)
+    assert bench.field(name).code() == shown
+    bench.dialog.arguments.json_button.click()
+    qtbot.waitUntil(bench.dialog.allow.isEnabled)
+    bench.dialog.allow.click()
+    assert bench.verdicts == [("a", "allow", None)]
+
+
+def test_the_shortcuts_work_from_another_window_only_while_a_call_waits(qtbot, bench):
+    dialog, key, prompt = bench.dialog, Qt.Key, QLineEdit()
+    qtbot.addWidget(prompt)
+    prompt.show()
+    bench.ask("abcd")
+    for pressed in (key.Key_Y, key.Key_L, key.Key_N, key.Key_A):
+        prompt.activateWindow()
+        qtbot.waitUntil(
+            lambda: prompt.isActiveWindow() and dialog.allow.isEnabled() and dialog.deny.isEnabled()
+        )
+        qtbot.keyClick(prompt, pressed, CHORD)
+    assert [verdict for _, verdict, _ in bench.verdicts] == ["allow", "allow_for_run", "deny"]
+    qtbot.waitUntil(dialog.reason.hasFocus)
+    dialog.reject()
+    prompt.activateWindow()
+    qtbot.waitUntil(prompt.isActiveWindow)
+    qtbot.keyClick(prompt, key.Key_A, CHORD)
+    assert prompt.isActiveWindow() and not dialog.isVisible()

@@ -7,6 +7,7 @@ import msgspec
 
 from peteos import events as ev
 from peteos.conversation import Message
+from peteos.debug import PERSON
 from peteos.trace import PREVIEW_LENGTH, Span
 from workbench.panels.conversation.card import Block, Card
 from workbench.state import Workspace
@@ -87,6 +88,7 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
     span = entry.span
     stream = history_of(workspace).streams.get(span.id) or Stream()
     writing = look_of(workspace, span).label == "running"
+    by_hand = span.name == PERSON.model
 
     def whole() -> str:
         return _message_text(workspace, span) if span.message else stream.text or span.result
@@ -106,12 +108,12 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
     right: tuple[Text, ...] = (_note(usage(span)), *_status(workspace, span))
     if writing:
         doing = "writing…" if stream.text else "thinking…" if stream.reasoning else "waiting for the model…"
-        right = (_note(doing, "model"),)
+        right = (_note("waiting for your reply…" if by_hand else doing, "model"),)
     name = Text(objects_of(workspace).name(span.object), "model", "bold")
     return Card(
         "model",
         "model",
-        (name, _note(span.name)),
+        (name, _note(span.name, "warning" if by_hand else "muted")),
         right,
         tuple(blocks),
         selection=selection_of(workspace, span),

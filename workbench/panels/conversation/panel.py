@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
 
+from peteos.debug import PERSON
 from peteos.events import Event, ModelRequested
 from peteos.trace import Span
 from workbench.panels.conversation.composer import Composer
@@ -36,7 +37,7 @@ class ConversationPanel(QWidget):
         self._awaited = False
         """Whether the selection is of something that the store does not have yet."""
         self._choosing = False
-        self._scripted = "", False
+        self._played = "", ""
         self.model = TranscriptModel(workspace, self)
         self.view = TranscriptView(self.model)
         self.heading = Line()
@@ -147,17 +148,19 @@ class ConversationPanel(QWidget):
             [
                 Text(self._objects.name(run.object), face="bold"),
                 Text(look.label, look.tint),
-                Text("scripted model" if self._is_scripted(top.first("model")) else "", "warning", "bold"),
+                Text(self._player(top.first("model")), "warning", "bold"),
                 Text(f"{counted(run.requests, 'step')}, {counted(run.calls, 'call')}", "muted"),
             ]
         )
         self.unfold_button.setVisible(any(entry.kind == "run" for entry in self.model.entries))
 
-    def _is_scripted(self, request: Span | None) -> bool:
-        if request and request.id != self._scripted[0]:
+    def _player(self, request: Span | None) -> str:
+        """What stood in for a real model, if anything did."""
+        if request and request.id != self._played[0]:
             asked = Subject(self._workspace, Selection(span=request.id)).event(ModelRequested)
-            self._scripted = request.id, bool(asked and asked.backend == "scripted")
-        return bool(request) and self._scripted[1]
+            players = {"scripted": "scripted model", PERSON.backend: "you answer as the model"}
+            self._played = request.id, players.get(asked.backend, "") if asked else ""
+        return self._played[1] if request else ""
 
     def _choose(self, row: int) -> None:
         if selection := self.model.card(row).selection:

@@ -152,6 +152,10 @@ class SchemaForm(QWidget):
         else:
             self._turn_to(self._scroll)
 
+    def focus_first(self) -> None:
+        first = self.json_view if self.in_json else next(_in_order(self._scroll.widget()), self.form_button)
+        first.setFocus()
+
     def set_read_only(self, read_only: bool) -> None:
         self.json_view.setReadOnly(read_only)
         self._scroll.setEnabled(not read_only)

@@ -1,0 +1,167 @@
+"""Shows each request to the model that the user plays, in order, while the window stays usable."""
+
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtWidgets import QApplication, QDialog, QHBoxLayout, QPushButton, QSplitter, QVBoxLayout, QWidget
+
+from peteos.debug import Answer, Notice, Problem, ReplyEnded, ReplyNeeded
+from workbench import theme
+from workbench.panels.answer.messages import Messages
+from workbench.panels.answer.reply import ReplyEditor
+from workbench.state import Selection, Workspace
+from workbench.state.objects import objects_of
+from workbench.widgets.dialogs import add_shortcut, more_waiting, stand_aside
+from workbench.widgets.format import clip
+from workbench.widgets.labels import plain_label
+from workbench.widgets.listen import listen
+
+_ERROR_CHARS = 400
+
+
+class AnswerDialog(QDialog):
+    """Closing it keeps the draft, and the run goes on waiting."""
+
+    waiting_changed = Signal(int)
+
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._workspace = workspace
+        self._objects = objects_of(workspace)
+        self._waiting: dict[str, ReplyNeeded] = {}
+        self._current: ReplyNeeded | None = None
+        self._mark = plain_label()
+        self.chain = plain_label(wrap=True)
+        self.about = plain_label(wrap=True, muted=True)
+        self.count = plain_label()
+        self.messages = Messages()
+        self.reply = ReplyEditor()
+        self.error = plain_label(wrap=True)
+        self.inspect = QPushButton("Show in window", autoDefault=False)
+        self.later = QPushButton("Later", autoDefault=False)
+        self.send = QPushButton("Send reply", autoDefault=False)
+        self._lay_out()
+        self._colour()
+
+        self.setWindowTitle("Answer as the model")
+        self.setAccessibleName("Answer as the model")
+        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
+        self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+        self.resize(540, 600)
+        keys = [add_shortcut(self, each, self.send.click) for each in ("Ctrl+Return", "Ctrl+Enter")]
+        self.send.setToolTip(f"Send the text and every call, as one reply ({keys[0]})")
+        self.later.setToolTip("Hide this and keep the draft. The run goes on waiting (Esc)")
+        self.send.clicked.connect(self._send)
+        self.later.clicked.connect(self.reject)
+        self.inspect.clicked.connect(self._select_run)
+        self.reply.changed.connect(self._on_edit)
+        listen(self, workspace.notices, self._on_notice)
+
+    def _lay_out(self) -> None:
+        font = self.chain.font()
+        font.setPointSizeF(font.pointSizeF() * 1.2)
+        font.setBold(True)
+        self.chain.setFont(font)
+        self.send.setProperty("primary", True)
+        names = QVBoxLayout()
+        names.setSpacing(0)
+        names.addWidget(self.chain)
+        names.addWidget(self.about)
+        heading = QHBoxLayout()
+        heading.setSpacing(12)
+        heading.addWidget(self._mark)
+        heading.addLayout(names, 1)
+        heading.addWidget(self.count, 0, Qt.AlignmentFlag.AlignTop)
+        split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
+        split.addWidget(self.messages)
+        split.addWidget(self.reply)
+        split.setSizes([2000, 2800])
+        buttons = QHBoxLayout()
+        buttons.addWidget(self.inspect)
+        buttons.addStretch()
+        buttons.addWidget(self.later)
+        buttons.addWidget(self.send)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(16, 16, 16, 16)
+        layout.setSpacing(8)
+        layout.addLayout(heading)
+        layout.addWidget(split, 1)
+        layout.addWidget(self.error)
+        layout.addLayout(buttons)
+
+    def _colour(self) -> None:
+        self._mark.setPixmap(theme.icon("model", "model").pixmap(32, 32))
+        for label, name in {self.count: "model", self.error: "error"}.items():
+            label.setStyleSheet(f"color: {theme.color(name).name()}")
+
+    def bring_up(self) -> None:
+        if self._current:
+            self.show()
+            self.raise_()
+            self.activateWindow()
+
+    def _on_notice(self, notice: Notice) -> None:
+        if isinstance(notice, ReplyNeeded):
+            self._waiting[notice.request] = notice
+        elif isinstance(notice, ReplyEnded):
+            self._waiting.pop(notice.request, None)
+        else:
+            return
+        self.count.setText(more_waiting(len(self._waiting)))
+        request = next(iter(self._waiting.values()), None)
+        if request is not self._current:
+            self._current = request
+            if request:
+                self._present(request)
+            else:
+                self.hide()
+        self.waiting_changed.emit(len(self._waiting))
+
+    def _present(self, request: ReplyNeeded) -> None:
+        self.chain.setText(f"{' → '.join(map(self._objects.name, request.chain))} asks the model")
+        why = "No backend is configured, so you" if self._workspace.models.no_backend else "You"
+        self.about.setText(f"Step {request.step:,}. {why} write its reply.")
+        self.messages.present(request)
+        self.reply.setEnabled(True)
+        self.reply.start(request)
+        stand_aside(self)
+        self.show()
+        # The keyboard is taken from the main window only: never from another dialog or program.
+        if QApplication.activeWindow() is self.parentWidget():
+            self.activateWindow()
+
+    def _send(self) -> None:
+        request = self._current
+        if request is None:
+            return
+
+        def refused(problem: Problem) -> None:
+            if request is self._current:
+                self.reply.setEnabled(True)
+                self._on_edit()
+                self._show_error(problem.message)
+
+        try:
+            answer = Answer(request.request, self.reply.text.code(), self.reply.calls())
+        except ValueError as error:
+            self._show_error(str(error))
+            return
+        self.reply.setEnabled(False)
+        self._on_edit()
+        self._workspace.send(answer, on_failed=refused)
+
+    def _show_error(self, message: str) -> None:
+        self.error.setText(clip(message, _ERROR_CHARS))
+        self.error.show()
+
+    def _on_edit(self) -> None:
+        # The next request starts empty, so a double click cannot answer it.
+        self.send.setEnabled(self.reply.isEnabled() and not self.reply.is_empty)
+        self.error.hide()
+
+    def _select_run(self) -> None:
+        if request := self._current:
+            self._workspace.select(Selection(object=request.chain[-1], run=request.run))
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange:
+            self._colour()

@@ -1,0 +1,127 @@
+"""A reply being written: a tab for its text, and one for each call."""
+
+import json
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QTabBar, QTabWidget, QVBoxLayout, QWidget
+
+from peteos.debug import ReplyNeeded, ToolInfo
+from workbench import theme
+from workbench.widgets.buttons import icon_button
+from workbench.widgets.code_view import CodeView
+from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.labels import plain_label
+from workbench.widgets.schema_form import SchemaForm
+
+_OUTPUT, _ERROR = "produce_output", "produce_error"
+
+
+class CallForm(SchemaForm):
+    def __init__(self, tool: ToolInfo) -> None:
+        super().__init__(json.loads(tool.schema))
+        self.name = tool.name
+        about = plain_label(one_line(tool.description, 160), wrap=True, muted=True)
+        about.setToolTip(plain_tip(tool.description))
+        self.bar.insertWidget(0, about, 100)
+        self.setContentsMargins(0, 6, 0, 0)
+
+
+class ReplyEditor(QWidget):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tools: dict[str, ToolInfo] = {}
+        self.text = CodeView(editable=True)
+        self.text.setAccessibleName("Reply text")
+        self.text.textChanged.connect(self._on_text)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.text, "Text")
+        self.tool_box = QComboBox(placeholderText="Call a tool…", maxVisibleItems=20)
+        self.tool_box.setAccessibleName("Call a tool")
+        self.tool_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.tool_box.activated.connect(lambda index: self.add_call(self.tool_box.itemData(index)))
+        self.output_button = self._ending_button("Final answer", "ok", _OUTPUT)
+        self.error_button = self._ending_button("Give up", "error", _ERROR)
+        row = QHBoxLayout()
+        row.addWidget(self.tool_box, 1)
+        row.addWidget(self.output_button)
+        row.addWidget(self.error_button)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 8, 0, 0)
+        layout.setSpacing(2)
+        layout.addLayout(row)
+        layout.addWidget(self.tabs, 1)
+
+    def _ending_button(self, text: str, look: str, tool: str) -> QPushButton:
+        button = QPushButton(theme.icon(look, look), text, autoDefault=False)
+        button.setToolTip(f"Call {tool}, which ends the run")
+        button.clicked.connect(lambda: self.add_call(tool))
+        return button
+
+    @property
+    def forms(self) -> list[CallForm]:
+        pages = map(self.tabs.widget, range(self.tabs.count()))
+        return [page for page in pages if isinstance(page, CallForm)]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.forms and not self.text.code().strip()
+
+    def start(self, request: ReplyNeeded) -> None:
+        for form in self.forms:
+            self._remove(form)
+        self._tools = {tool.name: tool for tool in request.tools}
+        self.tool_box.clear()
+        for tool in request.tools:
+            if tool.name not in (_OUTPUT, _ERROR):
+                label = f"{tool.name}: {tool.description}" if tool.description else tool.name
+                self.tool_box.addItem(theme.icon("tool", "tool"), one_line(label, 80), tool.name)
+                last = self.tool_box.count() - 1
+                self.tool_box.setItemData(last, plain_tip(tool.description), Qt.ItemDataRole.ToolTipRole)
+        self.tool_box.setEnabled(self.tool_box.count() > 0)
+        self.tool_box.setPlaceholderText("Call a tool…" if self.tool_box.count() else "It has no tools")
+        self.text.set_code("")
+        self.text.setPlaceholderText(
+            "Optional text. This run needs a call: end it with Final answer."
+            if request.needs_call
+            else "Write the reply. Text with no call ends the run."
+        )
+        self.text.setFocus()
+
+    def add_call(self, name: str) -> CallForm:
+        """A run ends once, so asking again for an ending call turns to the one that is there."""
+        self.tool_box.setCurrentIndex(-1)
+        for form in self.forms:
+            if form.name == name and name in (_OUTPUT, _ERROR):
+                self.tabs.setCurrentWidget(form)
+                return form
+        form = CallForm(self._tools[name])
+        form.changed.connect(self.changed)
+        index = self.tabs.addTab(form, name)
+        close = icon_button("close", "Remove this call", lambda: self._remove(form), tint="muted", size=12)
+        self.tabs.tabBar().setTabButton(index, QTabBar.ButtonPosition.RightSide, close)
+        self.tabs.setCurrentIndex(index)
+        form.focus_first()
+        self.changed.emit()
+        return form
+
+    def calls(self) -> tuple[tuple[str, str], ...]:
+        """Raises ValueError, and turns to the call that is at fault."""
+        calls = []
+        for form in self.forms:
+            try:
+                calls.append((form.name, form.json()))
+            except ValueError as error:
+                self.tabs.setCurrentWidget(form)
+                raise ValueError(f"In {form.name}: {error}") from None
+        return tuple(calls)
+
+    def _remove(self, form: CallForm) -> None:
+        self.tabs.removeTab(self.tabs.indexOf(form))
+        form.deleteLater()
+        self.changed.emit()
+
+    def _on_text(self) -> None:
+        self.tabs.setTabText(0, "Text •" if self.text.code().strip() else "Text")
+        self.changed.emit()
