@@ -3,7 +3,7 @@
 from peteos.trace.extents import Extent, Extents
 from peteos.trace.format import TraceError
 from peteos.trace.reader import Trace
-from peteos.trace.rows import PREVIEW_LENGTH, ObjectRow, Span, SpanDetail, SpanKind
+from peteos.trace.rows import PREVIEW_LENGTH, ObjectRow, Span, SpanDetail, SpanKind, UnknownEvent
 from peteos.trace.writer import TraceWriter, record
 
 __all__ = [
@@ -17,5 +17,6 @@ __all__ = [
     "Trace",
     "TraceError",
     "TraceWriter",
+    "UnknownEvent",
     "record",
 ]

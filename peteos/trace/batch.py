@@ -1,205 +1,162 @@
-"""Turns events into the rows of a trace."""
+"""Turns events into the rows of a trace, and writes many at a time."""
 
-import hashlib
 import itertools
 import sqlite3
+import time
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import to_builtins
 from msgspec.structs import astuple, replace
 
 from peteos import events as ev
-from peteos._plain import to_json
+from peteos._plain import new_id, to_json
 from peteos.conversation import Message
-from peteos.trace.masking import mask
-from peteos.trace.rows import PREVIEW_LENGTH, Span, SpanKind
+from peteos.trace.folding import Folder, storable
+from peteos.trace.format import BEAT_SECONDS, OPEN_SCALE
+from peteos.trace.masking import Masker
+from peteos.trace.packing import pack, pack_ids
+from peteos.trace.rows import Span
 
-_BIG_TEXT = 1024
-_COLUMNS = Span.__struct_fields__[1:]
-_UPSERT = "ON CONFLICT (id) DO UPDATE SET " + ", ".join(
-    f"{name} = excluded.{name}" for name in _COLUMNS[_COLUMNS.index("end_ns") :]
+_FULL_BYTES = 2 << 20
+_ROWS_A_STATEMENT = 512
+_COLUMNS = (*Span.__struct_fields__[1:], "scale")
+_SPANS = f"spans ({', '.join(_COLUMNS)})"
+# A second writer of the same run may lag behind the first, and must not reopen what has ended.
+_UPDATE_SPAN = (
+    "(id) DO UPDATE SET "
+    + ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS[_COLUMNS.index("end_ns") :])
+    + " WHERE end_ns IS NULL OR (excluded.end_ns IS NOT NULL AND excluded.message > message)"
 )
+_LINK_MESSAGE = "(id) DO UPDATE SET previous = excluded.previous WHERE previous IS NULL"
+_UPDATE_RECORDING = "(id) DO UPDATE SET alive_ns = excluded.alive_ns, closed = excluded.closed"
 
 
-def _storable(text: str) -> str:
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def _preview(text: str) -> str:
-    return _storable(text if len(text) <= PREVIEW_LENGTH else text[:PREVIEW_LENGTH] + "…")
-
-
-def _insert(db: sqlite3.Connection, into: str, rows: Sequence[Sequence[Any]], conflict: str = "") -> None:
+def _insert(
+    db: sqlite3.Connection,
+    into: str,
+    rows: Sequence[Sequence[Any]],
+    conflict: str = "DO NOTHING",
+    row: str = "",
+) -> None:
     # Many rows a statement: executemany would queue for the GIL again after every row.
-    for start in range(0, len(rows), 500):
-        part = rows[start : start + 500]
-        values = ",".join([f"({','.join('?' * len(part[0]))})"] * len(part))
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        part = rows[start : start + _ROWS_A_STATEMENT]
+        values = ",".join([row or f"({','.join('?' * len(part[0]))})"] * len(part))
         db.execute(
-            f"INSERT INTO {into} VALUES {values} {conflict or 'ON CONFLICT DO NOTHING'}",
+            f"INSERT INTO {into} VALUES {values} ON CONFLICT {conflict}",
             list(itertools.chain.from_iterable(part)),
         )
 
 
-class _LiveRun:
-    def __init__(self, row: Span, clock_offset: int) -> None:
-        self.row = row
-        self.clock_offset = clock_offset
-        self.open: dict[str, Span] = {}
-        self.settings = ""
+def _span_row(span: Span, change: int) -> tuple[Any, ...]:
+    span.changed = change
+    scale = OPEN_SCALE if span.end_ns is None else ((span.end_ns - span.start_ns).bit_length() + 3) // 4
+    return (*astuple(span)[1:], scale)
 
 
 class Batch:
-    """The rows that wait to be written, and what must be remembered of unfinished runs."""
+    """The rows of one recording that wait to be written."""
 
     def __init__(self) -> None:
-        self._runs: dict[str, _LiveRun] = {}
+        self._recording = new_id()
+        self._started_ns = time.time_ns()
+        self._last_beat: float | None = None
+        self._masker = Masker()
+        self._folder = Folder()
         self._clear()
 
     def _clear(self) -> None:
-        self._spans: dict[str, Span] = {}
-        self._events: list[tuple[Any, ...]] = []
-        self._messages: list[tuple[str, str, str]] = []
+        self._events: list[tuple[str, str, int, str]] = []
+        self._messages: list[tuple[str, str | None, str, str]] = []
         self._objects: list[tuple[str, ...]] = []
-        self._texts: dict[str, str] = {}
-        self._uses: list[tuple[str, str]] = []
+        self._lists: dict[str, str] = {}
+        self._event_texts: list[tuple[str, dict[str, bytes]]] = []
+        self._message_texts: dict[str, dict[str, bytes]] = {}
+        self._text_bytes = 0
+        self._folder.changed.clear()
+        self._folder.begun.clear()
+
+    @property
+    def is_full(self) -> bool:
+        """SQLite copies a statement's values while the GIL is held, so large ones go a few at a time."""
+        return self._text_bytes > _FULL_BYTES
+
+    @property
+    def has_open_runs(self) -> bool:
+        return self._folder.has_open_runs
 
     def add(self, event: ev.Event) -> None:
-        if isinstance(event, ev.ToolCalled):
-            event = replace(event, arguments=mask(event.arguments))
-        elif isinstance(event, ev.ToolReturned) and event.edited_arguments:
-            event = replace(event, edited_arguments=mask(event.edited_arguments))
-        body = to_builtins(event)
-        if isinstance(event, ev.MessageAdded | ev.MessageQueued):
-            body["message"] = event.message.id
-            if isinstance(event, ev.MessageAdded):
-                self._add_message(event.message, event.previous)
-            else:
-                self._add_message(event.message, "")
-        self._events.append((event.span, event.seq, event.object, self._pack(body, event.span)))
-        if isinstance(event, ev.ObjectSeen):
+        stored = event = self._masker.mask(event)
+        span = event.span or event.object
+        if type(event) is ev.MessageAdded:
+            linked = event.origin not in ("system", "shortened")
+            self._add_message(event.message, event.previous if linked else None, span)
+            if event.origin in ("earlier", "shortened"):
+                return  # Every run of a long thread may bring these again, and they are not news.
+            stored = replace(event, message={"$message": event.message.id})
+        elif type(event) is ev.MessageQueued:
+            self._add_message(event.message, None, span)
+            stored = replace(event, message={"$message": event.message.id})
+        elif type(event) is ev.ModelRequested and event.trimmed:
+            stored = replace(event, trimmed=pack_ids(event.trimmed, self._lists))
+        elif type(event) is ev.ObjectSeen:
             place = (event.class_name, event.module, event.role, event.parent, event.path)
-            self._objects.append((event.object, *map(_storable, place)))
-        else:
-            self._fold(event, self._runs.get(event.run) or self._begin(event))
+            self._objects.append((event.object, *map(storable, place)))
+        texts: dict[str, bytes] = {}
+        self._events.append((event.run, span, event.seq, pack(stored, texts)))
+        if texts:
+            self._event_texts.append((span, texts))
+            self._text_bytes += sum(map(len, texts.values()))
+        self._folder.add(event)
+
+    def _add_message(self, message: Message, previous: str | None, span: str) -> None:
+        texts: dict[str, bytes] = {}
+        self._messages.append((message.id, previous, span, pack(message, texts)))
+        if texts:
+            self._message_texts.setdefault(message.id, texts)
+            self._text_bytes += sum(map(len, texts.values()))
 
     def write(self, db: sqlite3.Connection) -> None:
+        """Write what waits as one transaction. With nothing waiting, note that the recording is alive."""
+        if not self._events and not self._messages:
+            self._beat(db)
+            return
         db.execute("BEGIN IMMEDIATE")
         with db:
-            db.execute("UPDATE changes SET latest = latest + 1")
-            change = db.execute("SELECT latest FROM changes").fetchone()[0]
-            _insert(db, "events (span, seq, object, body)", self._events)
-            link = "ON CONFLICT (id) DO UPDATE SET previous = excluded.previous WHERE excluded.previous != ''"
-            _insert(db, "messages (id, previous, body)", self._messages, link)
-            _insert(db, "texts (hash, body)", list(self._texts.items()))
-            _insert(db, "text_uses", self._uses)
+            self._beat(db)
+            change = db.execute("SELECT latest + 1 FROM changes").fetchall()[0][0]
+            db.execute("UPDATE changes SET latest = ?", (change,))
+            self._write_texts(db)
+            _insert(db, "lists (hash, items)", list(self._lists.items()))
+            _insert(db, "events (run, span, seq, body)", self._events)
+            _insert(db, "messages (id, previous, span, body)", self._messages, _LINK_MESSAGE)
             _insert(db, "objects (id, class_name, module, role, parent, path)", self._objects)
-            spans = [(*astuple(span)[1:-1], change) for span in self._spans.values()]
-            _insert(db, f"spans ({', '.join(_COLUMNS)})", spans, _UPSERT)
+            _insert(db, "runs (id, thread, recording)", [(*r, self._recording) for r in self._folder.begun])
+            _insert(db, _SPANS, [_span_row(s, change) for s in self._folder.changed.values()], _UPDATE_SPAN)
         self._clear()
 
-    def _add_message(self, message: Message, previous: str) -> None:
-        body = to_builtins(message)
-        for call in body.get("tool_calls", ()):
-            call["arguments"] = mask(call["arguments"])
-        self._messages.append((message.id, previous, self._pack(body, message.id)))
+    def close(self, db: sqlite3.Connection) -> None:
+        """Note that no more will come, so that open runs are known to be unfinished."""
+        if self._last_beat is not None:
+            self._note_recording(db, closed=True)
 
-    def _pack(self, body: Any, owner: str) -> str:
-        return to_json(self._move_texts(body, owner)).decode()
+    def _beat(self, db: sqlite3.Connection) -> None:
+        if self._last_beat is None or time.monotonic() - self._last_beat > BEAT_SECONDS / 2:
+            self._last_beat = time.monotonic()
+            self._note_recording(db, closed=False)
 
-    def _move_texts(self, value: Any, owner: str) -> Any:
-        if isinstance(value, str) and len(value) > _BIG_TEXT:
-            text = _storable(value)
-            digest = hashlib.sha256(text.encode()).hexdigest()
-            self._texts[digest] = text
-            self._uses.append((digest, owner))
-            return {"$text": digest}
-        if isinstance(value, dict):
-            return {key: self._move_texts(inner, owner) for key, inner in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._move_texts(inner, owner) for inner in value]
-        return value
+    def _note_recording(self, db: sqlite3.Connection, *, closed: bool) -> None:
+        row = (self._recording, self._started_ns, time.time_ns(), closed)
+        _insert(db, "recordings (id, started_ns, alive_ns, closed)", [row], _UPDATE_RECORDING)
 
-    def _begin(self, event: ev.Event) -> _LiveRun:
-        parent_id = event.parent_run if isinstance(event, ev.RunStarted) else ""
-        parent = self._runs.get(parent_id)
-        offset = parent.clock_offset if parent else event.wall_ns - event.mono_ns
-        # A run whose parent is not being recorded is listed at the top, so that it can be found.
-        root, parent_id = (parent.row.root, parent_id) if parent else (event.run, "")
-        start = event.mono_ns + offset
-        row = Span(0, event.run, "run", event.run, root, parent_id, event.object, event.cause, "", start)
-        self._spans[row.id] = row
-        run = self._runs[row.id] = _LiveRun(row, offset)
-        return run
-
-    def _fold(self, event: ev.Event, run: _LiveRun) -> None:
-        now, row = event.mono_ns + run.clock_offset, run.row
-
-        def begin(id: str, kind: SpanKind, name: str, cause: str, preview: str = "") -> Span:
-            span = Span(0, id, kind, row.id, row.root, row.parent_run, row.object, cause, _preview(name), now)
-            span.preview = _preview(preview)
-            run.open[id] = self._spans[id] = span
-            return span
-
-        def end(id: str, status: str, result: str = "") -> Span | None:
-            span = run.open.get(id)
-            if span is not None:
-                span.end_ns, span.status, span.result = now, status, _preview(result)
-                self._spans[id] = span
-                # A request or call stays at hand for the message that follows it.
-                if span.kind not in ("model", "tool"):
-                    del run.open[id]
-            return span
-
-        match event:
-            case ev.MessageAdded(origin="reply" | "result"):
-                if span := run.open.pop(event.span, None):
-                    span.message = event.message.id
-                    if span.kind == "model":
-                        span.preview = _preview(event.message.text)
-                    self._spans[span.id] = span
-            case ev.MessageAdded(origin="prompt" | "reminder"):
-                id = f"{row.id}/{event.message.id}"
-                begin(id, "message", event.origin, row.id, event.message.text).message = event.message.id
-                end(id, "ok")
-            case ev.ModelRequested():
-                run.settings = event.span if event.settings else run.settings
-                begin(event.span, "model", event.model, event.cause).settings = run.settings
-                row.requests += 1
-                self._spans[row.id] = row
-            case ev.ModelReplied():
-                span = end(event.span, event.status, event.detail)
-                if event.usage:
-                    for counted in filter(None, (span, row)):
-                        counted.input_tokens += event.usage.input_tokens
-                        counted.output_tokens += event.usage.output_tokens
-                    self._spans[row.id] = row
-            case ev.ToolCalled():
-                begin(event.span, "tool", event.name, event.cause, event.arguments)
-                row.calls += 1
-                self._spans[row.id] = row
-            case ev.ToolReturned():
-                end(f"{event.span}/approval", "cancelled")
-                end(event.span, event.status, event.result)
-            case ev.ApprovalAsked():
-                call = run.open.get(event.span)
-                begin(f"{event.span}/approval", "approval", call.name if call else "", event.span)
-            case ev.ApprovalDecided():
-                end(f"{event.span}/approval", "ok" if event.allowed else "denied", event.reason)
-            case ev.LockWaited():
-                begin(f"{row.id}/lock", "lock", event.holder, row.id)
-            case ev.LockAcquired():
-                end(f"{row.id}/lock", "ok")
-            case ev.MessageQueued():
-                id = f"{row.id}/{event.message.id}/queue"
-                begin(id, "queue", "", event.span, event.message.text).message = event.message.id
-            case ev.MessageDrained():
-                end(f"{row.id}/{event.message_id}/queue", "ok")
-            case ev.RunStarted():
-                row.name, row.preview = _preview(event.role.name), _preview(event.prompt)
-            case ev.RunFinished():
-                for id in [id for id, span in run.open.items() if span.end_ns is None]:
-                    end(id, "cancelled")
-                run.open[row.id] = row
-                end(row.id, event.status, event.result)
-                del self._runs[row.id]
+    def _write_texts(self, db: sqlite3.Connection) -> None:
+        if self._message_texts:
+            # A message keeps its first form. A later copy may have been masked with less knowledge.
+            query = "SELECT group_concat(id, ' ') FROM messages WHERE id IN (SELECT value FROM json_each(?))"
+            known = db.execute(query, (to_json(list(self._message_texts)).decode(),)).fetchall()[0][0]
+            for id in (known or "").split():
+                del self._message_texts[id]
+        owned = [*self._event_texts, *self._message_texts.items()]
+        bodies = {digest: body for _, texts in owned for digest, body in texts.items()}
+        _insert(db, "texts (hash, body)", list(bodies.items()), row="(?, CAST(? AS TEXT))")
+        _insert(db, "text_uses (hash, owner)", [(digest, id) for id, texts in owned for digest in texts])

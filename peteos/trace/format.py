@@ -2,29 +2,51 @@
 
 import os
 import sqlite3
+import threading
+import time
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 APPLICATION_ID = 0x50545243
 VERSION = 1
-_TABLES = """
-CREATE TABLE changes (latest INTEGER NOT NULL);
-INSERT INTO changes VALUES (0);
-CREATE TABLE events (number INTEGER PRIMARY KEY, span TEXT, seq INTEGER, object TEXT, body TEXT,
-    UNIQUE (span, seq, object));
-CREATE TABLE messages (number INTEGER PRIMARY KEY, id TEXT UNIQUE, previous TEXT, body TEXT);
-CREATE TABLE texts (number INTEGER PRIMARY KEY, hash TEXT UNIQUE, body TEXT);
-CREATE TABLE text_uses (hash TEXT, owner TEXT, PRIMARY KEY (hash, owner)) WITHOUT ROWID;
-CREATE TABLE objects (number INTEGER PRIMARY KEY, id TEXT, class_name TEXT, module TEXT, role TEXT,
-    parent TEXT, path TEXT, UNIQUE (id, parent, path));
-CREATE TABLE spans (number INTEGER PRIMARY KEY, id TEXT UNIQUE, kind TEXT, run TEXT, root TEXT,
-    parent_run TEXT, object TEXT, cause TEXT, name TEXT, start_ns INTEGER, end_ns INTEGER, status TEXT,
-    preview TEXT, result TEXT, message TEXT, settings TEXT, input_tokens INTEGER, output_tokens INTEGER,
-    requests INTEGER, calls INTEGER, changed INTEGER);
-CREATE INDEX spans_by_run ON spans (run);
-CREATE INDEX spans_by_root ON spans (root, changed);
-CREATE INDEX spans_by_change ON spans (changed);
-CREATE INDEX runs_by_parent ON spans (parent_run) WHERE kind = 'run'
-"""
+BEAT_SECONDS = 1.0
+"""How often a writer with an open run notes that it is alive."""
+OPEN_SCALE = 16
+"""The `scale` of a span that has not ended. Any other lasts less than 16 ** scale nanoseconds."""
+
+_BUSY_SECONDS = 60
+# AUTOINCREMENT: readers page by number, so one must never come back after its row is deleted.
+_NUMBER = "number INTEGER PRIMARY KEY AUTOINCREMENT"
+_TABLES = {
+    "changes": "(latest INTEGER NOT NULL, removals INTEGER NOT NULL)",
+    "recordings": "(id TEXT PRIMARY KEY, started_ns INTEGER, alive_ns INTEGER, closed INTEGER) WITHOUT ROWID",
+    "runs": """(id TEXT PRIMARY KEY, recording TEXT, thread TEXT, title TEXT DEFAULT '',
+        fork_of TEXT DEFAULT '', fork_at TEXT DEFAULT '') WITHOUT ROWID""",
+    "events": f"({_NUMBER}, run TEXT, span TEXT, seq INTEGER, body TEXT, UNIQUE (run, span, seq))",
+    "messages": f"({_NUMBER}, id TEXT UNIQUE, previous TEXT, span TEXT, body TEXT)",
+    "texts": f"({_NUMBER}, hash TEXT UNIQUE, body TEXT)",
+    "text_uses": "(hash TEXT, owner TEXT, PRIMARY KEY (hash, owner)) WITHOUT ROWID",
+    "lists": f"({_NUMBER}, hash TEXT UNIQUE, items TEXT)",
+    "objects": f"""({_NUMBER}, id TEXT, class_name TEXT, module TEXT, role TEXT, parent TEXT, path TEXT,
+        UNIQUE (id, parent, path))""",
+    "spans": f"""({_NUMBER}, id TEXT UNIQUE, kind TEXT, run TEXT, root TEXT, parent_run TEXT, object TEXT,
+        cause TEXT, name TEXT, start_ns INTEGER, end_ns INTEGER, status TEXT, preview TEXT, result TEXT,
+        message TEXT, settings TEXT, input_tokens INTEGER, output_tokens INTEGER, requests INTEGER,
+        calls INTEGER, changed INTEGER, cache_read_tokens INTEGER, cache_write_tokens INTEGER,
+        edited INTEGER, provider TEXT, scale INTEGER)""",
+}
+_INDEXES = {
+    "spans_by_run": "spans (run)",
+    "spans_by_root": "spans (root)",
+    "spans_by_root_change": "spans (root, changed)",
+    "spans_by_change": "spans (changed)",
+    "spans_by_time": "spans (scale, start_ns, end_ns, kind, root)",
+    "runs_by_parent": "spans (parent_run) WHERE kind = 'run'",
+    "runs_by_fork": "runs (fork_of) WHERE fork_of != ''",
+    "uses_by_owner": "text_uses (owner)",
+}
+_opening = threading.Lock()
 
 
 class TraceError(Exception):
@@ -32,49 +54,33 @@ class TraceError(Exception):
 
 
 def connect(path: Path, mode: str) -> sqlite3.Connection:
+    # Not as_uri(), which turns a network share into a host that SQLite refuses.
+    place = quote(os.fsencode(path.resolve().as_posix()), safe="/:").removeprefix("/")
     db = sqlite3.connect(
-        f"{path.resolve().as_uri()}?mode={mode}",
+        f"file:///{place}?mode={mode}",
         uri=True,
-        timeout=30,
+        timeout=_BUSY_SECONDS,
         isolation_level=None,
         check_same_thread=False,
+        cached_statements=32,
     )
     db.execute("PRAGMA trusted_schema = OFF")
     return db
-
-
-def _check(db: sqlite3.Connection, path: Path) -> None:
-    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise TraceError(f"{path} is not a peteos trace.")
-    version = db.execute("PRAGMA user_version").fetchone()[0]
-    if version != VERSION:
-        raise TraceError(f"{path} has trace format {version}; this release reads {VERSION}. Upgrade peteos.")
-
-
-def _prepare(db: sqlite3.Connection, path: Path) -> None:
-    db.execute("BEGIN IMMEDIATE")
-    # The size is read under the lock, because another writer may be creating the same file.
-    if path.stat().st_size == 0:
-        path.chmod(0o600)
-        for statement in _TABLES.split(";"):
-            db.execute(statement)
-        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        db.execute(f"PRAGMA user_version = {VERSION}")
-    _check(db, path)
-    db.execute("COMMIT")
-    db.execute("PRAGMA journal_mode = WAL")
-    db.execute("PRAGMA synchronous = NORMAL")
 
 
 def open_trace(path: Path, *, write: bool) -> sqlite3.Connection:
     """Open a trace; a writer creates a missing one. Any other file is refused and left as it is."""
     db = None
     try:
-        if write and not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-        db = connect(path, "rw" if write else "ro")
-        (_prepare if write else _check)(db, path)
+        if write:
+            _create(path)
+        _refuse_others(path)
+        db = connect(path, "rw" if write else _reading_mode(path))
+        if write:
+            _prepare(db, path)
+        else:
+            db.execute("PRAGMA query_only = ON")
+            _check(db, path)
     except (OSError, sqlite3.Error, TraceError) as error:
         if db is not None:
             db.close()
@@ -82,3 +88,85 @@ def open_trace(path: Path, *, write: bool) -> sqlite3.Connection:
             raise
         raise TraceError(f"{path} cannot be opened as a trace: {error}") from error
     return db
+
+
+def _create(path: Path) -> None:
+    # Closing a file drops the whole process's locks on it, so no other thread may have it open yet.
+    with _opening:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            os.close(os.open(path.resolve(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def _refuse_others(path: Path) -> None:
+    """Look without locks first: an ordinary connection could replay another program's log into its file."""
+    size = path.stat().st_size
+    if not path.is_file():
+        raise TraceError(f"{path} is not a file.")
+    if size:
+        # An error here may only mean that a writer is busy. If it is real, it comes again.
+        with suppress(sqlite3.Error), closing(connect(path, "ro&immutable=1")) as db:
+            _check_version(db, path)
+
+
+def _reading_mode(path: Path) -> str:
+    real = path.resolve()
+    if os.access(real, os.W_OK) and os.access(real.parent, os.W_OK):
+        return "rw"  # So that the last to close, reader or not, folds the log in and removes it.
+    return "ro" if Path(f"{real}-wal").exists() else "ro&immutable=1"
+
+
+def _check_version(db: sqlite3.Connection, path: Path) -> None:
+    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise TraceError(f"{path} is not a peteos trace.")
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    if version != VERSION:
+        raise TraceError(
+            f"{path} has trace format {version}; this release reads {VERSION}. Upgrade peteos-workbench."
+        )
+
+
+def _check(db: sqlite3.Connection, path: Path) -> None:
+    _check_version(db, path)
+    kinds = dict(db.execute("SELECT name, type FROM sqlite_master").fetchall())
+    if code := [name for name, kind in kinds.items() if kind in ("view", "trigger")]:
+        raise TraceError(f"{path} holds the {kinds[code[0]]} {code[0]!r}. A trace holds nothing that runs.")
+    if missing := [name for name in (*_TABLES, *_INDEXES) if name not in kinds]:
+        raise TraceError(f"{path} is damaged: it lacks {missing[0]!r}.")
+
+
+def _prepare(db: sqlite3.Connection, path: Path) -> None:
+    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("BEGIN IMMEDIATE")
+    # The size is read under the lock, because another writer may be creating the same file.
+    if new := path.stat().st_size == 0:
+        path.chmod(0o600)
+        for name, columns in _TABLES.items():
+            db.execute(f"CREATE TABLE {name} {columns}")
+        for name, columns in _INDEXES.items():
+            db.execute(f"CREATE INDEX {name} ON {columns}")
+        db.execute("INSERT INTO changes VALUES (0, 0)")
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {VERSION}")
+    _check(db, path)
+    db.execute("COMMIT")
+    if new:
+        # Deleted runs can then give their space back without a rewrite of the whole file.
+        db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+    _use_wal(db)
+    db.executescript(
+        "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432"
+    )
+
+
+def _use_wal(db: sqlite3.Connection) -> None:
+    # When two writers switch at once, SQLite refuses one instead of letting it wait.
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)

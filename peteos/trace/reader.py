@@ -1,19 +1,31 @@
 """Reads a trace by page."""
 
 import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import msgspec
 
+from peteos._plain import to_json
 from peteos.conversation import Message
-from peteos.events import AnyEvent, Event, ModelRequested
-from peteos.trace.format import TraceError, open_trace
-from peteos.trace.rows import ObjectRow, Span, SpanDetail
+from peteos.trace.format import BEAT_SECONDS, OPEN_SCALE, TraceError, open_trace
+from peteos.trace.payloads import Payloads
+from peteos.trace.rows import ObjectRow, Span, SpanDetail, SpanKind
 
 _LAST = 2**63 - 1
-_SPAN_COLUMNS = ", ".join(Span.__struct_fields__)
+_MISSED_BEATS = 5
+# Kinds of span that a later release adds are left out.
+_KNOWN = f"kind IN {get_args(SpanKind)}"
+_IN_RANGE = "start_ns <= ? AND (end_ns IS NULL OR end_ns >= ?)"
+# A page comes as one JSON value. Row by row, the reader would queue for the GIL again after each.
+_SPANS = f"SELECT json_group_array(json_array({', '.join(Span.__struct_fields__)})) FROM spans"
+_OBJECTS = f"SELECT json_group_array(json_array({', '.join(ObjectRow.__struct_fields__)})) FROM objects"
+_decode_spans = msgspec.json.Decoder(list[Span], strict=False).decode
+_decode_objects = msgspec.json.Decoder(list[ObjectRow]).decode
 
 
 class Trace:
@@ -24,8 +36,9 @@ class Trace:
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = Path(path)
+        self.path = Path(path).expanduser()
         self._db = open_trace(self.path, write=False)
+        self._payloads = Payloads(self._value)
 
     def __enter__(self) -> Self:
         return self
@@ -38,32 +51,48 @@ class Trace:
 
     def change(self) -> int:
         """Return a counter that rises with each batch that any writer stores."""
-        return int(self._rows("SELECT latest FROM changes")[0][0])
+        with self._reading():
+            return int(self._value("SELECT latest FROM changes"))
 
     def objects(self, *, after: int = 0, limit: int = 10_000) -> list[ObjectRow]:
         """Return objects in the order that they were first seen."""
-        columns = ", ".join(ObjectRow.__struct_fields__)
-        query = f"SELECT {columns} FROM objects WHERE number > ? ORDER BY number LIMIT ?"
-        return [ObjectRow(*row) for row in self._rows(query, after, limit)]
+        page = "SELECT number FROM objects WHERE number > ? ORDER BY number LIMIT ?"
+        with self._reading():
+            return _decode_objects(self._value(f"{_OBJECTS} WHERE number IN ({page})", after, limit))
 
     def runs(self, *, before: int = _LAST, limit: int = 200) -> list[Span]:
         """Return top-level runs, newest first."""
-        where = "kind = 'run' AND parent_run = '' AND number < ? ORDER BY number DESC LIMIT ?"
-        return self._spans(where, before, limit)
+        where = "kind = 'run' AND parent_run = '' AND number < ? ORDER BY number DESC"
+        return self._page("spans INDEXED BY runs_by_parent", where, before, limit)[::-1]
 
     def child_runs(self, run: str, *, after: int = 0, limit: int = 200) -> list[Span]:
         """Return the runs that `run` started, oldest first. The `cause` of each is the call."""
-        where = "kind = 'run' AND parent_run = ? AND number > ? ORDER BY number LIMIT ?"
-        return self._spans(where, run, after, limit)
+        where = "kind = 'run' AND parent_run = ? AND parent_run != '' AND number > ? ORDER BY number"
+        return self._page("spans INDEXED BY runs_by_parent", where, run, after, limit)
 
     def run(self, id: str) -> Span | None:
         """Return a run, with its tokens and counts."""
-        return next(iter(self._spans("id = ? AND kind = 'run'", id)), None)
+        span = self.span(id)
+        return span if span and span.kind == "run" else None
+
+    def is_live(self, run: str) -> bool:
+        """Whether a run is still being recorded, by any process. If not, and it has no end, it is unfinished.
+
+        The run of a killed process counts as live for five more seconds.
+        """
+        query = """SELECT alive_ns FROM spans JOIN runs USING (id) JOIN recordings r ON r.id = recording
+            WHERE spans.id = ? AND end_ns IS NULL AND NOT closed"""
+        with self._reading():
+            alive_ns = self._value(query, run)
+            return alive_ns is not None and abs(time.time() - alive_ns / 1e9) < _MISSED_BEATS * BEAT_SECONDS
 
     def items(self, run: str, *, after: int = 0, since: int = 0, limit: int = 200) -> list[Span]:
         """Return what happened in a run, in order: every kind of span but the run itself."""
-        where = "run = ? AND kind != 'run' AND number > ? AND +changed > ? ORDER BY number LIMIT ?"
-        return self._spans(where, run, after, since, limit)
+        where = f"run = ? AND kind != 'run' AND {_KNOWN} AND number > ? ORDER BY number"
+        if not since:
+            return self._page("spans INDEXED BY spans_by_run", where, run, after, limit)
+        where = f"root = (SELECT root FROM spans WHERE id = ?) AND changed > ? AND {where}"
+        return self._page("spans INDEXED BY spans_by_root_change", where, run, since, run, after, limit)
 
     def spans(
         self,
@@ -76,89 +105,64 @@ class Trace:
         limit: int = 10_000,
     ) -> list[Span]:
         """Return the spans that touch a time range, of one top-level run and its sub-agents or of all."""
-        # A unary plus steers SQLite: updates are found by change, and a first load goes by number.
-        where = "changed > ? AND +number > ?" if since else "+changed > ? AND number > ?"
-        where += " AND start_ns <= ? AND (end_ns IS NULL OR end_ns >= ?)"
-        values: list[object] = [since, after, end_ns, start_ns]
+        where = f"{_IN_RANGE} AND {_KNOWN} AND number > ?"
+        values: list[object] = [end_ns, start_ns, after]
         if root:
-            where += " AND root = ?"
+            where += " AND spans.root = ?"
             values.append(root)
-        return self._spans(f"{where} ORDER BY {'+' if since else ''}number LIMIT ?", *values, limit)
+        if since:
+            source = f"spans INDEXED BY {'spans_by_root_change' if root else 'spans_by_change'}"
+            where += " AND changed > ?"
+            values.append(since)
+        elif start_ns > 0 or end_ns < _LAST:
+            # Spans of each scale are looked for only as far back as one of them can reach.
+            source = "json_each(?) AS reach CROSS JOIN spans INDEXED BY spans_by_time"
+            where += " AND scale = reach.key AND start_ns >= reach.value"
+            reach = [max(start_ns - 16**scale, -_LAST) for scale in range(OPEN_SCALE)]
+            values.insert(0, to_json([*reach, -_LAST]).decode())
+        else:
+            source = "spans INDEXED BY spans_by_root" if root else "spans NOT INDEXED"
+        return self._page(source, f"{where} ORDER BY number", *values, limit)
 
     def span(self, id: str) -> Span | None:
         """Return a span's row, without its payloads."""
-        return next(iter(self._spans("id = ?", id)), None)
+        with self._reading():
+            return next(iter(_decode_spans(self._value(f"{_SPANS} WHERE id = ? AND {_KNOWN}", id))), None)
 
     def detail(self, id: str) -> SpanDetail | None:
         """Return a run, request or call with its whole events, which may be large."""
         span = self.span(id)
-        return None if span is None else SpanDetail(span, self._events(id))
+        with self._reading():
+            return SpanDetail(span, self._payloads.events(span)) if span else None
 
     def message(self, id: str) -> Message | None:
         """Return a whole message."""
-        return self._link(id)[0] if self._rows("SELECT 1 FROM messages WHERE id = ?", id) else None
+        with self._reading():
+            return self._payloads.message(id)
 
     def request(self, id: str) -> bytes | None:
         """Return the body that a model span sent, exact but for masked secrets."""
-        from peteos.backends import request_body
+        span = self.span(id)
+        with self._reading():
+            return self._payloads.request(span) if span and span.kind == "model" else None
 
-        span, asked = self.span(id), self._requested(id)
-        if span is None or asked is None:
-            return None
-        holder = self._requested(span.settings)
-        if holder is None:
-            raise TraceError(f"{self.path} lacks the settings of request {id}.")
-        return request_body(asked.dialect, holder.settings, self._sent(asked))
+    def _page(self, source: str, where: str, *values: object) -> list[Span]:
+        """Return spans by rising number. The last value is the limit."""
+        query = f"{_SPANS} WHERE number IN (SELECT number FROM {source} WHERE {where} LIMIT ?)"
+        with self._reading():
+            return _decode_spans(self._value(query, *values))
 
-    def _requested(self, id: str) -> ModelRequested | None:
-        return next((event for event in self._events(id) if isinstance(event, ModelRequested)), None)
-
-    def _sent(self, asked: ModelRequested) -> list[Message]:
-        if asked.trimmed:
-            return [self._link(id)[0] for id in asked.trimmed]
-        thread: dict[str, Message] = {}
-        id = asked.last_message
-        while id and id not in thread:
-            message, previous = self._link(id)
-            thread[id], id = message, previous
-        system = [self._link(asked.system)[0]] if asked.system else []
-        return [*system, *reversed(thread.values())]
-
-    def _link(self, id: str) -> tuple[Message, str]:
-        body, previous = self._one("SELECT body, previous FROM messages WHERE id = ?", id)
-        return msgspec.convert(self._unpack(body), Message), previous
-
-    def _events(self, span: str) -> list[Event]:
-        events = []
-        for (text,) in self._rows("SELECT body FROM events WHERE span = ? ORDER BY seq", span):
-            body = self._unpack(text)
-            if "message" in body:
-                body["message"] = msgspec.to_builtins(self._link(body["message"])[0])
-            events.append(msgspec.convert(body, AnyEvent))
-        return events
-
-    def _unpack(self, body: str) -> Any:
-        return self._restore_texts(msgspec.json.decode(body))
-
-    def _restore_texts(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self._restore_texts(inner) for inner in value]
-        if not isinstance(value, dict):
-            return value
-        if "$text" in value:
-            return self._one("SELECT body FROM texts WHERE hash = ?", value["$text"])[0]
-        return {key: self._restore_texts(inner) for key, inner in value.items()}
-
-    def _spans(self, where: str, *values: object) -> list[Span]:
-        return [Span(*row) for row in self._rows(f"SELECT {_SPAN_COLUMNS} FROM spans WHERE {where}", *values)]
-
-    def _one(self, query: str, key: str) -> Any:
-        if rows := self._rows(query, key):
-            return rows[0]
-        raise TraceError(f"{self.path} refers to {key}, which it does not hold.")
+    def _value(self, query: str, *values: object) -> Any:
+        rows = self._rows(query, *values)
+        return rows[0][0] if rows else None
 
     def _rows(self, query: str, *values: object) -> list[Any]:
-        try:
+        with self._reading():
             return self._db.execute(query, values).fetchall()
-        except sqlite3.Error as error:
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, ValueError, LookupError, TypeError, RecursionError) as error:
             raise TraceError(f"{self.path} cannot be read: {error}") from error

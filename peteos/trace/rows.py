@@ -1,6 +1,6 @@
 """The plain rows that a trace is read as."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -10,7 +10,7 @@ SpanKind = Literal["run", "model", "tool", "approval", "lock", "queue", "message
 PREVIEW_LENGTH = 400
 
 
-class ObjectRow(Struct, frozen=True):
+class ObjectRow(Struct, frozen=True, array_like=True):
     """One place where an object was seen. An object with two parents has two rows."""
 
     number: int
@@ -22,7 +22,7 @@ class ObjectRow(Struct, frozen=True):
     path: str
 
 
-class Span(Struct, gc=False):
+class Span(Struct, gc=False, array_like=True):
     """A run, or something that happened in one.
 
     kind      name               preview           result
@@ -62,12 +62,25 @@ class Span(Struct, gc=False):
     settings: str = ""
     """The id of the request whose event holds this request's settings."""
     input_tokens: int = 0
-    """For a run, this and the next three are its own totals, without sub-agents."""
+    """For a run, the tokens and counts are its own totals, without sub-agents."""
     output_tokens: int = 0
     requests: int = 0
     calls: int = 0
     changed: int = 0
     """The value of `Trace.change()` when this row was last written."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    edited: bool = False
+    """Whether an approver or a debugger changed the reply, the arguments or the result."""
+    provider: str = ""
+    """Who bills a request, if that is known."""
+
+
+class UnknownEvent(Event, frozen=True, kw_only=True):
+    """An event that a later release stored, and this one cannot read as any of its own."""
+
+    fields: dict[str, Any]
+    """All that was stored, with its `kind`."""
 
 
 class SpanDetail(Struct, frozen=True):

@@ -1,49 +1,71 @@
 """Writes events to a trace file, off the thread that makes them."""
 
+import atexit
 import logging
+import os
+import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from os import PathLike
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
-from peteos.events import Event, TextDelta, observe
+from peteos.events import Event, TextDelta, ToolReturned, observe
 from peteos.trace.batch import Batch
-from peteos.trace.format import TraceError, open_trace
+from peteos.trace.format import BEAT_SECONDS, TraceError, open_trace
 
 _BATCH_EVENTS = 2000
 _GATHER_SECONDS = 0.01
+_BEHIND_EVENTS = 4000
+_BEHIND_CHARACTERS = 50_000_000
+_EXIT_SECONDS = 3
+
+_log = logging.getLogger("peteos")
+_Item = Event | threading.Event | None
+"""An event, a flush to answer, or the end."""
+_writers: set["TraceWriter"] = set()
 
 
 class TraceWriter:
     """Adds events to a trace, which it creates if need be. Raises TraceError for any other file."""
 
-    def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
         self.error: TraceError | None = None
         """Why recording stopped, if it did. Later events are dropped; runs go on."""
         self._db = open_trace(self.path, write=True)
-        self._queue: SimpleQueue[Event | threading.Event | None] = SimpleQueue()
-        self._closed = False
+        self._queue: SimpleQueue[_Item] = SimpleQueue()
+        self._closed = self._forked = False
         self._closing = threading.Lock()
+        self._result_characters = 0
+        _writers.add(self)
         self._thread = threading.Thread(target=self._work, name="peteos-trace", daemon=True)
         self._thread.start()
 
     def add(self, event: Event) -> None:
         """Queue an event, from any thread. Text deltas are not stored."""
-        if not self._closed and type(event) is not TextDelta:
-            self._queue.put(event)
+        if not self._closed:
+            if type(event) is not TextDelta:
+                self._queue.put(event)
+                # A flood gives way to the writer, or memory and what a crash loses would have no bound.
+                if self._queue.qsize() > _BEHIND_EVENTS:
+                    time.sleep(0.001)
+                if type(event) is ToolReturned:
+                    self._weigh(event.result)
+        elif self._forked and self.error is None:
+            self._stop("a forked process cannot write for its parent. Spawn it, and record in it.")
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait for the events added so far. Return whether they are in the file."""
         written = threading.Event()
         with self._closing:
-            if self._closed:
-                return not self._thread.is_alive() and self.error is None
-            self._queue.put(written)
-        return written.wait(timeout) and self.error is None
+            if is_open := not self._closed:
+                self._queue.put(written)
+        if is_open:
+            return written.wait(timeout) and self.error is None
+        self._thread.join(timeout)
+        return not self._thread.is_alive() and self.error is None
 
     def close(self, timeout: float | None = None) -> None:
         """Write what is left and close the file."""
@@ -52,35 +74,76 @@ class TraceWriter:
             self._queue.put(None)
         self._thread.join(timeout)
 
+    def _weigh(self, result: str) -> None:
+        """Only the queue keeps a whole result in memory, and a few hundred large ones would fill it."""
+        self._result_characters += len(result)
+        if self._result_characters > _BEHIND_CHARACTERS:
+            self._result_characters = 0
+            self.flush(1)
+
     def _work(self) -> None:
-        batch = Batch()
+        batch, ending = Batch(), False
         with closing(self._db):
-            while True:
-                taken = [self._queue.get()]
-                if isinstance(taken[0], Event) and self._queue.qsize() < _BATCH_EVENTS:
-                    time.sleep(_GATHER_SECONDS)
-                taken += [self._queue.get() for _ in range(min(self._queue.qsize(), _BATCH_EVENTS))]
-                events = [item for item in taken if isinstance(item, Event)]
-                if events and self.error is None:
-                    self._write(batch, events)
-                for item in taken:
-                    if isinstance(item, threading.Event):
-                        item.set()
-                if any(item is None for item in taken):
-                    return
+            while not ending:
+                ending = self._take_turn(batch)
+            with suppress(sqlite3.Error):
+                batch.close(self._db)
+                # The file alone is then whole, even if a reader keeps the log from being removed.
+                self._db.executescript("PRAGMA busy_timeout = 200; PRAGMA wal_checkpoint(TRUNCATE)")
+        _writers.discard(self)
+
+    def _take_turn(self, batch: Batch) -> bool:
+        """Write one batch, and return whether it was the last."""
+        queue, beating = self._queue, batch.has_open_runs and self.error is None
+        taken: list[_Item] = []
+        with suppress(Empty):
+            taken.append(queue.get(timeout=BEAT_SECONDS if beating else None))
+            if isinstance(taken[0], Event) and queue.qsize() < _BATCH_EVENTS // 4:
+                time.sleep(_GATHER_SECONDS)
+            taken += [queue.get() for _ in range(min(queue.qsize(), _BATCH_EVENTS - 1))]
+        events = [item for item in taken if isinstance(item, Event)]
+        if (events or beating) and self.error is None:
+            self._write(batch, events)
+        others = [item for item in taken if not isinstance(item, Event)] if len(events) < len(taken) else []
+        for flushed in filter(None, others):
+            flushed.set()
+        return None in others
 
     def _write(self, batch: Batch, events: list[Event]) -> None:
         try:
             for event in events:
                 batch.add(event)
+                if batch.is_full:
+                    batch.write(self._db)
             batch.write(self._db)
         except Exception as error:
-            self.error = TraceError(f"Recording to {self.path} stopped: {error}")
-            logging.getLogger("peteos").exception("%s", self.error)
+            self._stop(str(error), error)
+
+    def _stop(self, reason: str, cause: Exception | None = None) -> None:
+        self.error = TraceError(f"Recording to {self.path} stopped: {reason}")
+        self.error.__cause__ = cause
+        _log.error("%s", self.error, exc_info=None if isinstance(cause, sqlite3.Error) else cause)
+
+
+@atexit.register
+def _close_all() -> None:
+    for writer in list(_writers):
+        writer.close(_EXIT_SECONDS)
+
+
+def _disown_all() -> None:
+    """A forked child has no writing thread, and SQLite's connections do not survive a fork."""
+    for writer in _writers:
+        writer._closed = writer._forked = True
+        writer._closing = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)
 
 
 @contextmanager
-def record(path: str | PathLike[str]) -> Iterator[TraceWriter]:
+def record(path: str | os.PathLike[str]) -> Iterator[TraceWriter]:
     """Record the runs that start in this block, on any thread. An existing trace is added to."""
     with closing(TraceWriter(path)) as writer, observe(writer.add, everywhere=True):
         yield writer

@@ -1,0 +1,120 @@
+"""Loads whole events, messages and requests from a trace."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from peteos._plain import to_json
+from peteos.backends import request_body
+from peteos.conversation import Message
+from peteos.events import AnyEvent, Event, ModelRequested
+from peteos.trace.packing import unpack
+from peteos.trace.rows import Span, UnknownEvent
+
+_MOST_IDS = 2_000_000
+_MOST_DEPTH = 32
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_ROWS = "SELECT '[' || ifnull(group_concat({}), '') || ']' FROM {}"
+_THREAD = """WITH RECURSIVE thread (id) AS (
+    VALUES (?) UNION SELECT previous FROM messages JOIN thread USING (id) WHERE previous != ''
+) """
+_LINK = "'[' || json_quote(id) || ',' || json_quote(previous) || ',' || body || ']'"
+
+
+class Payloads:
+    """`value` runs a query and returns its one value. A damaged file raises ValueError or LookupError."""
+
+    def __init__(self, value: Callable[..., Any]) -> None:
+        self._value = value
+
+    def events(self, span: Span) -> list[Event]:
+        bodies = self._bodies(span.run, span.id)
+        # A run's own events may refer to thousands of messages, so they are loaded together.
+        ids: list[str] = []
+        unpack(bodies, lambda key, target: ids.append(target) if key == "$message" else None)
+        messages = self._stored_messages(ids) if ids else {}
+
+        def resolve(key: str, target: Any) -> Any:
+            return self._unpack(_need(messages, target)) if key == "$message" else self._resolve(key, target)
+
+        return [_event(unpack(body, resolve)) for body in bodies]
+
+    def message(self, id: str) -> Message | None:
+        body = self._stored_messages([id]).get(id)
+        return None if body is None else msgspec.convert(self._unpack(body), Message)
+
+    def request(self, span: Span) -> bytes:
+        asked = self._requested(span.run, span.id)
+        settings = asked.settings or self._requested(span.run, span.settings).settings
+        ids = [asked.system] if asked.system else []
+        stored = self._stored_messages([*ids, *asked.trimmed])
+        ids += asked.trimmed or self._thread(asked.last_message, stored)
+        messages = msgspec.convert([self._unpack(_need(stored, id)) for id in ids], list[Message])
+        return request_body(asked.dialect, settings, messages, f"{asked.backend}/{asked.model}")
+
+    def _requested(self, run: str, span: str) -> ModelRequested:
+        for body in self._bodies(run, span):
+            if body["kind"] == "model_requested":
+                return msgspec.convert(self._unpack(body), ModelRequested)
+        raise LookupError("the request was made before its recording began")
+
+    def _thread(self, last: str, stored: dict[str, Any]) -> list[str]:
+        """Return the ids of a thread up to a message, and add their bodies to `stored`."""
+        rows = self._rows(_THREAD + _ROWS.format(_LINK, "thread CROSS JOIN messages USING (id)"), last)
+        stored.update({id: body for id, _, body in rows})
+        previous = {id: before for id, before, _ in rows}
+        ids = []
+        while last != "":
+            ids.append(last)
+            if (last := previous.pop(last, None)) is None:
+                raise LookupError(f"its thread breaks off at the message {ids[-1]}")
+        return ids[::-1]
+
+    def _bodies(self, run: str, span: str) -> list[Any]:
+        bodies = self._rows(_ROWS.format("body", "events WHERE run = ? AND span = ?"), run, span)
+        return sorted(bodies, key=lambda body: body["seq"])
+
+    def _stored_messages(self, ids: Sequence[str]) -> dict[str, Any]:
+        rows = self._rows(_ROWS.format(_LINK, f"messages WHERE id {_AMONG}"), to_json(ids).decode())
+        return {id: body for id, _, body in rows}
+
+    def _unpack(self, body: Any) -> Any:
+        return unpack(body, self._resolve)
+
+    def _resolve(self, key: str, target: Any) -> Any:
+        if key == "$list":
+            return self._ids(target[0], target[1:])
+        text = self._value("SELECT body FROM texts WHERE hash = ?", target)
+        if text is None:
+            raise LookupError(f"it lacks the text {target}")
+        return text
+
+    def _ids(self, depth: int, items: list[str]) -> list[str]:
+        if depth > _MOST_DEPTH:
+            raise ValueError("a list of messages is nested too deeply")
+        for _ in range(depth):
+            query = _ROWS.format("json_array(hash, items)", f"lists WHERE hash {_AMONG}")
+            pieces = {digest: text.split() for digest, text in self._rows(query, to_json(items).decode())}
+            if sum(len(_need(pieces, digest)) for digest in items) > _MOST_IDS:
+                raise ValueError(f"a request lists more than {_MOST_IDS:,} messages")
+            items = [item for digest in items for item in pieces[digest]]
+        return items
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        return msgspec.json.decode(self._value(query, *values), type=list[Any])
+
+
+def _need(found: dict[str, Any], key: str) -> Any:
+    if key not in found:
+        raise LookupError(f"it refers to {key}, which it does not hold")
+    return found[key]
+
+
+def _event(body: dict[str, Any]) -> Event:
+    try:
+        event: Event = msgspec.convert(body, AnyEvent)
+    except msgspec.ValidationError:
+        envelope = {name: body[name] for name in Event.__struct_fields__}
+        event = msgspec.convert({**envelope, "fields": body}, UnknownEvent)
+    return event
