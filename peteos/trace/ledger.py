@@ -1,0 +1,119 @@
+"""Adds up tokens and cost, and keeps count of what is unknown."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from peteos.trace.prices import price_of
+from peteos.trace.reader import Trace
+from peteos.trace.rows import Span
+
+Pricer = Callable[[Span], Decimal | None]
+
+
+class Tally(Struct, frozen=True, gc=False):
+    """What some model requests used. Tallies add with `+`, so they can be grouped in any way."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    """Cached tokens are part of these."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    counted: int = 0
+    """The requests whose tokens were reported, both in and out."""
+    priced: int = 0
+    """The requests that are in `dollars`."""
+    dollars: Decimal | None = None
+    """None if no request has a known price."""
+    unfinished: int = 0
+    """The runs that have not ended, and so may use more."""
+
+    @classmethod
+    def of(cls, request: Span, price: Pricer = price_of) -> "Tally":
+        """Return the tally of one model request. Price tiers go by the request, so a sum cannot be priced."""
+        used = request.input_tokens, request.output_tokens
+        cached = request.cache_read_tokens, request.cache_write_tokens
+        dollars = price(request)
+        return cls(1, *used, *cached, int(all(used)), int(dollars is not None), dollars)
+
+    @property
+    def all_counted(self) -> bool:
+        """If not, the tokens are a lower bound."""
+        return self.counted == self.requests and not self.unfinished
+
+    @property
+    def all_priced(self) -> bool:
+        """If not, `dollars` is a lower bound, or None."""
+        return self.priced == self.requests and self.all_counted
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(_plus, astuple(self), astuple(other)))
+
+
+def _plus(a: Any, b: Any) -> Any:
+    return b if a is None else a if b is None else a + b
+
+
+class Ledger:
+    """The tally of each run under one top-level run. Each request is priced once, however often it is read."""
+
+    def __init__(self, trace: Trace, root: str, price: Pricer = price_of) -> None:
+        self._trace, self._root, self._price = trace, root, price
+        self._totals: dict[str, Tally] = {}
+        self._parents: dict[str, str] = {}
+        self._ended: dict[int, bool] = {}
+        """Of each run and request that is in the totals, by its number."""
+        self._since = self._until = self._after = 0
+
+    def total(self, run: str) -> Tally:
+        """Return a run's tally, with its sub-agents, as far as it has been read."""
+        return self._totals.get(run, Tally())
+
+    def read(self, limit: int = 10_000) -> bool:
+        """Read up to `limit` new or changed spans. Return whether that was all of them."""
+        if not self._after:
+            self._until = self._trace.change()
+        page = self._trace.spans(root=self._root, since=self._since, after=self._after, limit=limit)
+        news: dict[str, Tally] = {}
+        for span in page:
+            if span.kind in ("run", "model") and (tally := self._news(span)):
+                news[span.run] = news.get(span.run, Tally()) + tally
+        for run, tally in news.items():
+            while run:
+                self._totals[run] = self.total(run) + tally
+                run = self._parents.get(run, "")
+        if len(page) == limit:
+            self._after = page[-1].number
+            return False
+        self._since, self._after = self._until, 0
+        return True
+
+    def _news(self, span: Span) -> Tally | None:
+        """Return what a span adds to what it had added before."""
+        before, ended = self._ended.get(span.number), span.end_ns is not None
+        if before or before == ended:
+            return None
+        self._ended[span.number] = ended
+        if span.kind == "model":
+            tally = Tally.of(span, self._price) if ended else Tally(1)
+            return tally if before is None else replace(tally, requests=0)
+        if before is not None:
+            return Tally(unfinished=-1)
+        # A parent is stored before its children, so a damaged file cannot make a cycle.
+        self._parents.setdefault(span.run, span.parent_run if span.parent_run in self._parents else "")
+        return Tally(unfinished=int(not ended))
+
+
+def tally_run(trace: Trace, run: str) -> Tally | None:
+    """Return what a run and its sub-agents used, or None if the trace has no such run."""
+    row = trace.run(run)
+    if row is None:
+        return None
+    ledger = Ledger(trace, row.root)
+    while not ledger.read():
+        pass
+    return ledger.total(run)
