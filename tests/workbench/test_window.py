@@ -144,7 +144,7 @@ def test_run_sends_the_prompt_and_tokens_include_sub_agents(window, workspace, m
     requests = [span for span in workspace.trace.spans() if span.kind == "model"]
     used = sum(span.input_tokens for span in requests), sum(span.output_tokens for span in requests)
     label = named(window, "Tokens")
-    qtbot.waitUntil(lambda: label.text() == f"3 requests · {used[0]:,} tokens in, {used[1]:,} out")
+    qtbot.waitUntil(lambda: label.text() == f"3 requests · {used[0]:,} → {used[1]:,} tokens · cost unknown")
     workspace.select(Selection(run=requests[1].run))
     assert label.text().startswith("1 request ·")
     workspace.select(Selection(run=requests[0].run))

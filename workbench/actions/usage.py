@@ -1,42 +1,34 @@
-"""The toolbar's count of the selected run's tokens."""
+"""The toolbar's count of the selected run's tokens and cost."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
 from workbench.actions.shell import Shell
-from workbench.state import Selection
-from workbench.state.usage import RunUsage
-from workbench.widgets.format import counted, tokens
+from workbench.widgets import spending
+from workbench.widgets.costs import costs_of
+from workbench.widgets.format import plain_tip
 from workbench.widgets.listen import listen
 
 
 class _Tokens:
     def __init__(self, shell: Shell) -> None:
-        self._trace = shell.workspace.trace
-        self._usage: RunUsage | None = None
+        self._workspace = shell.workspace
+        self._costs = costs_of(shell.workspace)
         self._label = QLabel(alignment=Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._label.setAccessibleName("Tokens")
-        self._label.setToolTip("The selected run, with its sub-agents")
         self._label.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         shell.toolbar.addWidget(self._label)
-        listen(shell.window, shell.workspace.selection_changed, self._select)
+        listen(shell.window, shell.workspace.selection_changed, lambda _: self._show())
         listen(shell.window, shell.workspace.stored, self._show)
-        self._select(shell.workspace.selection)
-
-    def _select(self, selection: Selection) -> None:
-        if not self._usage or self._usage.run != selection.run:
-            self._usage = RunUsage(self._trace, selection.run) if selection.run else None
-            self._show()
+        listen(shell.window, self._costs.changed, lambda _: self._show())
+        self._show()
 
     def _show(self) -> None:
-        parts = []
-        if usage := self._usage:
-            usage.refresh()
-            parts.append(counted(usage.requests, "request"))
-            # Some servers report no usage, and that is not the same as none used.
-            if usage.input_tokens or usage.output_tokens:
-                parts.append(f"{tokens(usage.input_tokens)} tokens in, {tokens(usage.output_tokens)} out")
-        self._label.setText(" · ".join(parts))
+        run = self._workspace.trace.run(self._workspace.selection.run)
+        tally = run and self._costs.tally(run)
+        self._label.setText(spending.summary(tally) if tally else "adding up…" if run else "")
+        lines = [f"{label}: {value}" for label, value in spending.facts(tally)] if tally else []
+        self._label.setToolTip(plain_tip("\n".join(["The selected run, with its sub-agents", *lines])))
 
 
 install = _Tokens

@@ -19,9 +19,10 @@ from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.state.subject import look_of, selection_of
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.format import clock, one_line, plain_tip, took, usage
+from workbench.widgets.format import clock, one_line, plain_tip, took
 from workbench.widgets.line import Text, paint_line
 from workbench.widgets.listen import listen
+from workbench.widgets.spending import spent
 
 PAGE = 200
 Index = QModelIndex | QPersistentModelIndex
@@ -47,7 +48,8 @@ class RunsModel(QAbstractListModel):
         if role == Qt.ItemDataRole.DisplayRole:
             return " · ".join(filter(None, [*facts, one_line(run.preview)]))
         return plain_tip(
-            " · ".join(filter(None, [*facts, clock(run.start_ns), usage(run)])) + f"\n{run.preview}"
+            " · ".join(filter(None, [*facts, clock(run.start_ns), spent(self.workspace, run)]))
+            + f"\n{run.preview}"
         )
 
     def canFetchMore(self, parent: Index) -> bool:

@@ -43,13 +43,6 @@ def tokens(n: int) -> str:
     return f"{n / 1e3:.1f}k" if n < 999_950 else f"{n / 1e6:.1f}M"
 
 
-def usage(span: Span) -> str:
-    """Such as `1,200 → 85 tokens`, or nothing if the backend did not count."""
-    if not span.input_tokens and not span.output_tokens:
-        return ""
-    return f"{tokens(span.input_tokens)} → {tokens(span.output_tokens)} tokens"
-
-
 def clock(wall_ns: int) -> str:
     """The local time, with the date unless it is today."""
     moment = datetime.fromtimestamp(wall_ns / 1e9)

@@ -15,8 +15,9 @@ from workbench.state.history import Stream, history_of
 from workbench.state.objects import Status, objects_of
 from workbench.state.subject import Subject, look_of, selection_of
 from workbench.state.transcript import Entry
-from workbench.widgets.format import clock, counted, pretty, took, usage
+from workbench.widgets.format import clock, counted, pretty, took
 from workbench.widgets.line import Text
+from workbench.widgets.spending import spent
 
 _PROSE_LINES = 80
 _KEPT_CHARS = 20_000
@@ -105,7 +106,7 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
         blocks.append(_prose(whole(), "muted", lines=6))
     else:
         blocks += [_prose(stream.text, "muted"), Block(span.result, look_of(workspace, span).tint)]
-    right: tuple[Text, ...] = (_note(usage(span)), *_status(workspace, span))
+    right: tuple[Text, ...] = (_note(spent(workspace, span)), *_status(workspace, span))
     if writing:
         doing = "writing…" if stream.text else "thinking…" if stream.reasoning else "waiting for the model…"
         right = (_note("waiting for your reply…" if by_hand else doing, "model"),)
@@ -188,7 +189,11 @@ def _result(workspace: Workspace, entry: Entry) -> Card:
 def _sub_run(workspace: Workspace, entry: Entry) -> Card:
     run, objects = entry.span, objects_of(workspace)
     node = objects.nodes.get(run.object)
-    right: tuple[Text, ...] = (_note(counted(run.requests, "step")), *_status(workspace, run))
+    right: tuple[Text, ...] = (
+        _note(counted(run.requests, "step")),
+        _note(spent(workspace, run)),
+        *_status(workspace, run),
+    )
     if run.end_ns is None and node and (doing := node.runs.get(run.id)):
         right = (_note(f"{doing}…", "approval" if doing == Status.APPROVAL else "accent"),)
     prompt = Text("" if entry.unfolded else run.preview, "muted")
@@ -218,7 +223,7 @@ def _outcome(workspace: Workspace, entry: Entry) -> Card:
         look.icon,
         look.tint,
         (title, _note("the reply above" if entry.related else "")),
-        (_note(usage(run)), _note(took(run))),
+        (_note(spent(workspace, run)), _note(took(run))),
         blocks,
         boxed=True,
         selection=selection_of(workspace, run),

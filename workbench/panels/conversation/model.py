@@ -47,6 +47,12 @@ class TranscriptModel(QAbstractListModel):
                 self._cards[entry.key] = Card(blocks=(Block(str(error), "error", icon="error"),))
         return self._cards[entry.key]
 
+    def forget(self, *kinds: str) -> None:
+        """Have the cards of these kinds made again."""
+        for key in [key for key in self._cards if key[0] in kinds]:
+            del self._cards[key]
+            self.dataChanged.emit(self.index(self.rows[key]), self.index(self.rows[key]))
+
     def set_entries(self, entries: list[Entry]) -> None:
         """Announce only the rows that went, came or changed."""
         rows = {entry.key: row for row, entry in enumerate(entries)}

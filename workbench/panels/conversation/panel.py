@@ -14,6 +14,7 @@ from workbench.state.history import history_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject, look_of, selection_of
 from workbench.state.transcript import Transcript
+from workbench.widgets.costs import costs_of
 from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import counted
 from workbench.widgets.line import Line, Text
@@ -57,6 +58,7 @@ class ConversationPanel(QWidget):
         listen(self, workspace.selection_changed, self._on_selection)
         listen(self, workspace.stored, self._on_stored)
         listen(self, workspace.events, self._on_events)
+        listen(self, costs_of(workspace).changed, self._on_costs)
         listen(self, workspace.imports_changed, self.welcome.refresh)
         self._on_selection(workspace.selection)
 
@@ -134,6 +136,10 @@ class ConversationPanel(QWidget):
         runs = {event.run for event in events}
         if any(entry.span.run in runs for entry in self.model.entries):
             self.view.set_entries(self._transcript.entries())
+
+    def _on_costs(self, of_requests: bool) -> None:
+        self.model.forget("run", "outcome", *["model"] * of_requests)
+        self.view.viewport().update()
 
     def _update(self, keep: int | None = None) -> None:
         top = self._transcript.top

@@ -1,4 +1,4 @@
-"""The facts of any subject: status, timing, tokens, retries and approval."""
+"""The facts of any subject: status, timing, tokens, cost, retries and approval."""
 
 from collections.abc import Callable, Iterator
 
@@ -12,14 +12,12 @@ from workbench.panels.inspector.page import PageWidget
 from workbench.state.history import history_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject, look_of
-from workbench.widgets.format import clip, clock, duration, took
+from workbench.widgets import spending
+from workbench.widgets.costs import costs_of
+from workbench.widgets.format import clip, clock, counted, duration, took
 
 Facts = Iterator[tuple[str, str]]
 _LISTED = 50
-
-
-def _number(n: int) -> str:
-    return f"{n:,}" if n else ""
 
 
 def _class(subject: Subject) -> Facts:
@@ -50,8 +48,10 @@ def _timing(subject: Subject) -> Facts:
         yield "Object", objects_of(subject.workspace).name(span.object)
         yield "Started", clock(span.start_ns)
         yield "Duration", took(span)
-        yield "Input tokens", _number(span.input_tokens)
-        yield "Output tokens", _number(span.output_tokens)
+        if tally := costs_of(subject.workspace).tally(span):
+            yield from spending.facts(tally)
+            if span.kind == "run" and tally.requests > span.requests:
+                yield "Includes", f"{counted(tally.requests - span.requests, 'request')} by sub-agents"
 
 
 def _run(subject: Subject) -> Facts:
@@ -74,14 +74,12 @@ def _request(subject: Subject) -> Facts:
         if isinstance(event, ev.ModelRequested):
             yield "Model", event.model
             yield "Backend", event.backend
+            yield "Provider", event.provider
             yield "Step", f"{event.step:,}"
             yield "History", "shortened to fit the context" if event.trimmed else ""
         elif isinstance(event, ev.Retried):
             yield f"Retry {event.attempt}", f"after {event.delay:g} s: {event.reason}"
         elif isinstance(event, ev.ModelReplied):
-            if event.usage:
-                yield "Read from cache", _number(event.usage.cache_read_tokens)
-                yield "Written to cache", _number(event.usage.cache_write_tokens)
             yield "Reply", "edited" if event.edited else ""
 
 

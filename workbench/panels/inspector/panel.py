@@ -5,17 +5,19 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from peteos.events import Event
-from peteos.trace import TraceError
+from peteos.trace import Tally, TraceError
 from workbench.panels.inspector.page import Page, PageWidget
 from workbench.panels.inspector.pages import PAGES
 from workbench.state import Selection, Workspace
 from workbench.state.history import history_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject, look_of
+from workbench.widgets.costs import costs_of
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.format import took, usage
+from workbench.widgets.format import took
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
+from workbench.widgets.spending import spent
 
 _REFRESH_MS = 150
 _KINDS = {"model": "Model request", "tool": "Call", "queue": "Queued message", "lock": "Wait for a lock"}
@@ -30,6 +32,7 @@ class InspectorPanel(QWidget):
         self._objects = objects_of(workspace)
         history_of(workspace)  # It learns from the events that follow.
         self._subject = Subject(workspace, Selection())
+        self._tally: Tally | None = None
         self._pages: list[Page] = []
         self._widgets: dict[str, PageWidget] = {}
         self._loaded: dict[str, Subject] = {}
@@ -50,6 +53,7 @@ class InspectorPanel(QWidget):
         listen(self, workspace.stored, self._schedule)
         listen(self, workspace.imports_changed, self._schedule)
         listen(self, workspace.events, self._on_events)
+        listen(self, costs_of(workspace).changed, lambda _: self._schedule())
 
     @property
     def page(self) -> QWidget:
@@ -86,12 +90,13 @@ class InspectorPanel(QWidget):
             return
         try:
             old, new = self._subject, Subject(self._workspace, self._workspace.selection)
+            tally = new.span and costs_of(self._workspace).tally(new.span)
         except TraceError as error:
             self._say(str(error))
             return
         settled = new.span is not None and new.span.end_ns is not None and new.span == old.span
-        if not (settled and new.selection == old.selection):
-            self._subject = new
+        if not (settled and new.selection == old.selection and tally == self._tally):
+            self._subject, self._tally = new, tally
             self._describe(new)
             self._offer(new.kind)
             self._load()
@@ -151,6 +156,6 @@ class InspectorPanel(QWidget):
             if kind != "run":
                 name = Text(span.name, kind, "mono bold" if kind == "tool" else "bold")
                 facts = [f"{facts[0]} by {owner}"]
-            facts += [took(span), usage(span)]
+            facts += [took(span), spent(self._workspace, span)]
         self.title.set_text([name], [status])
         self.summary.set_text([Text(" · ".join(filter(None, facts)), "muted", "small")])

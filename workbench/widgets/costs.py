@@ -1,0 +1,139 @@
+"""Tokens and cost for every panel. Prices load on a thread, and long runs are added up between frames."""
+
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from decimal import Decimal
+from importlib.util import cache_from_source, find_spec
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from PySide6.QtCore import QObject, QTimer
+
+from peteos.trace import Ledger, Span, Tally, Trace, TraceError, load_prices, price_of
+from workbench.state import Signal, Workspace
+
+_SLICE_SPANS = 100
+_KEPT_LEDGERS = 256
+_LOADING_MS = 30
+
+
+def _compile_and_load() -> None:
+    # Compiling the list would hold the GIL for a sixth of a second, and not every installer has done it.
+    if (spec := find_spec("genai_prices")) and spec.origin:
+        source = str(Path(spec.origin).with_name("data.py"))
+        if not Path(cache_from_source(source)).exists():
+            with suppress(OSError, subprocess.SubprocessError):
+                subprocess.run([sys.executable, "-Pm", "py_compile", source], capture_output=True, timeout=30)
+    load_prices()
+
+
+class Costs(QObject):
+    """`changed` is emitted when a run's tally may differ, with True if a request's may too."""
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__()
+        self.changed: Signal[[bool]] = Signal()
+        self._trace = trace
+        self._ledgers: dict[str, Ledger] = {}
+        self._behind: dict[str, bool] = {}
+        """The top-level runs with more to read, and whether that began after the last write."""
+        self._new: set[str] = set()
+        """Those that have not yet been read to the end."""
+        self._loader: threading.Thread | None = None
+        self._loaded = self._failed = False
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._work)
+
+    def tally(self, span: Span) -> Tally | None:
+        """Of a request, or of a run with its sub-agents. None for other spans, and until it is worked out."""
+        if span.kind == "model":
+            tally = Tally.of(span, self._price)
+        elif span.kind == "run":
+            tally = self._ledger(span.root).total(span.id)
+        else:
+            return None
+        return None if self._loading or (span.kind == "run" and span.root in self._new) else tally
+
+    def refresh(self) -> None:
+        """Follow the runs that had not ended."""
+        for root, ledger in self._ledgers.items():
+            total = ledger.total(root)
+            if root in self._behind or total.unfinished or total == Tally():
+                self._behind[root] = root not in self._behind
+        self._schedule()
+
+    @property
+    def _loading(self) -> bool:
+        return self._loader is not None and not self._loaded
+
+    def _price(self, request: Span) -> Decimal | None:
+        if self._loaded:
+            return None if self._failed else price_of(request)
+        if request.provider and not self._loader:
+            self._loader = threading.Thread(target=self._load, name="workbench-prices", daemon=True)
+            self._loader.start()
+            self._schedule()
+        return None
+
+    def _load(self) -> None:
+        self._failed = True
+        _compile_and_load()
+        self._failed = False
+
+    def _ledger(self, root: str) -> Ledger:
+        ledger = self._ledgers.pop(root, None)
+        self._ledgers[root] = ledger = ledger or self._begin(root)
+        if len(self._ledgers) > _KEPT_LEDGERS:
+            oldest = next(iter(self._ledgers))
+            del self._ledgers[oldest]
+            self._behind.pop(oldest, None)
+            self._new.discard(oldest)
+        return ledger
+
+    def _begin(self, root: str) -> Ledger:
+        ledger = Ledger(self._trace, root, self._price)
+        if not ledger.read(_SLICE_SPANS):
+            self._new.add(root)
+            self._behind[root] = True
+            self._schedule()
+        return ledger
+
+    def _schedule(self) -> None:
+        if (self._loading or self._behind) and not self._timer.isActive():
+            self._timer.start(_LOADING_MS if self._loading else 0)
+
+    def _work(self) -> None:
+        if self._loader and not self._loaded:
+            if not self._loader.is_alive():
+                self._loaded = True
+                # These were begun with no prices.
+                self._ledgers, self._behind, self._new = {}, {}, set()
+                self.changed.emit(True)
+        elif self._behind:
+            self._read(next(iter(self._behind)))
+        self._schedule()
+
+    def _read(self, root: str) -> None:
+        current = self._behind.pop(root)
+        try:
+            done = self._ledgers[root].read(_SLICE_SPANS)
+        except TraceError:  # The panels report it. A sum of only a part must not be shown.
+            self._new.add(root)
+            return
+        if not (done and current):
+            self._behind[root] = done or current
+        if done:
+            self._new.discard(root)
+            self.changed.emit(False)
+
+
+_BY_WORKSPACE: WeakKeyDictionary[Workspace, Costs] = WeakKeyDictionary()
+
+
+def costs_of(workspace: Workspace) -> Costs:
+    if workspace not in _BY_WORKSPACE:
+        _BY_WORKSPACE[workspace] = costs = Costs(workspace.trace)
+        workspace.stored.connect(costs.refresh)
+    return _BY_WORKSPACE[workspace]
