@@ -5,6 +5,7 @@ import asyncio
 import importlib
 import time
 
+from tests.benchmarks.local_tasks import held_out
 from tests.benchmarks.local_tasks.tasks import TASKS
 
 CONTENDERS = {
@@ -20,13 +21,15 @@ async def main():
     parser.add_argument("contender", choices=CONTENDERS)
     parser.add_argument("url")
     parser.add_argument("--only", nargs="+", choices=[task.name for task in TASKS])
+    parser.add_argument("--held-out", action="store_true", help="run the second set of tasks")
     parser.add_argument("--steps", type=int, default=8, help="the most requests of one agent's run")
     parser.add_argument("--max-tokens", type=int, default=200)
     parser.add_argument("--patience", type=float, default=3600, help="seconds to wait for the server")
     options = parser.parse_args()
     module, mode = CONTENDERS[options.contender]
     solve = importlib.import_module(f"{__package__}.{module}").solve
-    tasks = [task for task in TASKS if not options.only or task.name in options.only]
+    chosen = held_out.TASKS if options.held_out else TASKS
+    tasks = [task for task in chosen if not options.only or task.name in options.only]
     score = 0
     for task in tasks:
         world, started = task.world(), time.monotonic()

@@ -210,7 +210,7 @@ class Stockroom(World):
         return f"More {product} is ordered."
 
 
-def _says(answer, text):
+def says(answer, text=""):
     return isinstance(answer, str) and text in answer
 
 
@@ -227,16 +227,14 @@ TASKS = [
         Library,
         "What is the phone extension of the member who borrowed Dune?",
         str,
-        lambda _, answer: _says(answer, "4471"),
+        lambda _, answer: says(answer, "4471"),
     ),
     Task(
         "actions",
         House,
         "Turn off the hall light and set the thermostat to 18.",
         str,
-        lambda world, answer: (
-            isinstance(answer, str) and set(world.log) == {("hall", False), ("thermostat", 18)}
-        ),
+        lambda world, answer: says(answer) and set(world.log) == {("hall", False), ("thermostat", 18)},
     ),
     Task(
         "dataclass",
@@ -257,9 +255,7 @@ TASKS = [
         Cafe,
         "Table 6 wants two lattes and one muffin.",
         str,
-        lambda world, answer: (
-            isinstance(answer, str) and sorted(world.log) == [(6, "latte", 2), (6, "muffin", 1)]
-        ),
+        lambda world, answer: says(answer) and sorted(world.log) == [(6, "latte", 2), (6, "muffin", 1)],
     ),
     Task(
         "list",
@@ -273,7 +269,7 @@ TASKS = [
         Rooms,
         "Book the room Aspen for 14:00, and tell me which room I got.",
         str,
-        lambda world, answer: _says(answer, "Cedar") and world.log == [14],
+        lambda world, answer: says(answer, "Cedar") and world.log == [14],
     ),
     Task(
         "sub-agent",
@@ -287,9 +283,7 @@ TASKS = [
         Courier,
         "Look up the address of order 830, then dispatch the order.",
         str,
-        lambda world, answer: (
-            isinstance(answer, str) and [*filter(None, world.log)] == [(830, "9 Mill Lane")]
-        ),
+        lambda world, answer: says(answer) and [*filter(None, world.log)] == [(830, "9 Mill Lane")],
     ),
     Task(
         "error",
@@ -303,6 +297,6 @@ TASKS = [
         Stockroom,
         "Count the paper and the toner. Reorder a product only if it has fewer than 5 boxes.",
         str,
-        lambda world, answer: isinstance(answer, str) and world.log == ["toner"],
+        lambda world, answer: says(answer) and world.log == ["toner"],
     ),
 ]
