@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
+from peteos._plain import to_json
 from peteos.backends.entry import Backend, url_problem
 from peteos.errors import ConfigError
 from peteos.events.masking import MASK, keys
@@ -18,7 +19,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 class Secrets:
     def __init__(self, values: Iterable[str] = ()) -> None:
-        forms = {form for value in values for form in (value, quote(value, safe="")) if len(value) > 3}
+        forms = {form for value in values if len(value) > 3 for form in _spellings(value)}
         # Longest first, so that a key inside another leaves no part of the longer one.
         self.values = tuple(sorted(forms, key=len, reverse=True))
 
@@ -77,6 +78,11 @@ class Credentials:
         if _CONTROL.search(text):
             raise ConfigError(f"Backend {self._name!r}, {field}: it holds a line break or control character.")
         return text
+
+
+def _spellings(value: str) -> tuple[str, ...]:
+    """Return a key as it is, and as a URL and JSON hold it."""
+    return value, quote(value, safe=""), to_json(value)[1:-1].decode()
 
 
 def secrets_of(backend: Backend) -> Iterator[str]:

@@ -97,10 +97,8 @@ async def _rehearse() -> None:
 
     tools = [{"type": "function", "function": {"name": "tool", "parameters": {"type": "object"}}}]
     for provider, model in (("anthropic", "claude"), ("gemini", "gemini"), ("openai", "gpt")):
-        options = {"model": f"{provider}/{model}", "api_key": "none", "stream": True, "tools": tools}
+        # No client could send to this address.
+        options = {"model": f"{provider}/{model}", "api_key": "none", "api_base": "unsent://nowhere"}
+        request = {"messages": [{"role": "user", "content": "Hi"}], "tools": tools, "stream": True}
         with suppress(Fault):
-            await complete(
-                {**options, "messages": [{"role": "user", "content": "Hi"}]},
-                unsent,
-                Assembler(ToolOffer(()), None, Secrets()),
-            )
+            await complete({**options, **request}, unsent, Assembler(ToolOffer(()), None, Secrets()))

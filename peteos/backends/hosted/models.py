@@ -36,7 +36,8 @@ def known_models(provider: str) -> list[str]:
         name
         for name, fact in facts.items()
         if fact.mode in ("chat", "responses") and fact.supports_function_calling
-        if not name.startswith("ft:")
+        # These rows only give the prices of fine-tuned models, and of regions.
+        if not name.startswith("ft:") and not (provider == "bedrock" and "/" in name)
     ]
     return best_first(provider, usable, facts)
 

@@ -1,8 +1,12 @@
 """Watches a reply in a provider's own format for what litellm smooths over: errors, gaps and how it ended."""
 
+import re
+
 from peteos.backends.chunks import Chunk
 from peteos.backends.faults import PassingFault, server_fault
 from peteos.backends.stream import ReplyReader, check_size
+
+_NOISE = re.compile(rb"^(?::.*|(?:event|id|retry):.*|data: *[a-z-]*\r?)\n", re.MULTILINE)
 
 # litellm reports each of these as "stop".
 _BROKEN = frozenset(
@@ -18,39 +22,58 @@ _BROKEN = frozenset(
 
 
 class NativeReply:
-    """Reads Anthropic's and Gemini's formats, which the path tells. Of others it checks the size."""
+    """Reads Anthropic's, Gemini's and Ollama's formats, which the path tells. Of others, only the size."""
 
     def __init__(self, path: str) -> None:
-        known = path.lower().endswith(("/messages", "generatecontent", "streamrawpredict"))
+        known = path.lower().endswith(("/messages", "generatecontent", "streamrawpredict", "/api/chat"))
         self._reader = ReplyReader(self) if known else None
+        if self._reader and path.endswith("/api/chat"):
+            self._reader.feed(b":\n")  # After a comment, each line is read as a document.
         self._size = 0
-        self._over = False
+        self._cut = False
+        self._sifts = path.endswith(":streamGenerateContent")
+        self._line: list[bytes] = []
+        self.is_over = False
+        """The stream has said that nothing follows."""
         self.is_whole = False
 
-    def feed(self, data: bytes) -> bool:
-        """Return True once the stream has said that it is over."""
+    def feed(self, data: bytes) -> bytes:
+        """Return what litellm should read of it."""
         self._size += len(data)
         check_size(self._size)
         if self._reader:
             self._reader.feed(data)
-        return self._over
+        if not self._sifts:
+            return data
+        # After a comment or a keep-alive, litellm would read no more of Gemini's stream.
+        lines, end, rest = data.rpartition(b"\n")
+        if end:
+            lines, self._line = b"".join([*self._line, lines, end]), []
+        self._line.append(rest)
+        return _NOISE.sub(b"", lines)
 
-    def close(self) -> None:
+    def close(self) -> bytes:
+        """Return the last of what litellm should read."""
         if self._reader:
             self._reader.close()
+        return b"".join(self._line)
 
     def add(self, chunk: Chunk, whole: bool = False) -> None:
         if chunk.error:
             raise server_fault(200, {"error": chunk.error})
-        finish = chunk.stop_reason or (isinstance(chunk.delta, dict) and chunk.delta.get("stop_reason"))
+        finish = chunk.delta.get("stop_reason") if isinstance(chunk.delta, dict) else None
+        finish = finish or chunk.stop_reason or chunk.done_reason
         for candidate in chunk.candidates or ():
             finish = finish or candidate.get("finishReason")
         if str(finish) in _BROKEN:
             raise PassingFault(f"The server broke off the reply (finish reason {finish!r}).")
         self.is_whole = self.is_whole or bool(finish)
-        self._over = self._over or chunk.type == "message_stop"
+        self._cut = self._cut or finish in ("length", "MAX_TOKENS")
+        self.is_over = self.is_over or chunk.type == "message_stop"
 
     def confirm(self, finish: str) -> str:
         """Return litellm's finish reason, unless the server gave none."""
+        if self._cut:
+            return "length"  # After a call, litellm may say "tool_calls".
         # A prompt that is blocked has no candidate to hold a reason.
         return finish if self.is_whole or not self._reader or finish == "content_filter" else ""

@@ -11,7 +11,7 @@ class Provider(NamedTuple):
     """The variables that usually hold its key. One that is set makes it a backend when there is no file."""
     url: str = ""
     url_variables: tuple[str, ...] = ()
-    """litellm lets these replace `url`."""
+    """The first that is set replaces `url`."""
     everyday: str = ""
     """Matches the ids of its general, mid-priced models. The newest is the default."""
     asked: bool = False

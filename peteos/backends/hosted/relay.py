@@ -86,9 +86,9 @@ class Relay:
         self, outgoing: tuple[str, URL, Mapping[str, str], bytes], native: NativeReply, body: "_Body"
     ) -> None:
         def feed(data: bytes) -> bool:
-            over = native.feed(data)
-            body.put(data)
-            return over
+            if data := native.feed(data):
+                body.put(data)
+            return native.is_over
 
         try:
             try:
@@ -96,7 +96,7 @@ class Relay:
             except PassingFault:
                 if not native.is_whole:
                     raise
-            native.close()
+            body.put(native.close())
         except Exception as fault:
             body.put(Leave(fault))
         else:
@@ -133,6 +133,9 @@ def install() -> None:
     def checked(client: httpx.Client, request: httpx.Request, **options: Any) -> httpx.Response:
         if (relay := current.get()) is not None:
             relay.check(request)
+            if request.url.path.endswith("/api/show"):
+                # It would block the loop to ask Ollama for facts that the request does without.
+                return httpx.Response(404, request=request)
             options["follow_redirects"] = False
         return send_sync(client, request, **options)
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from peteos.backends.connection import Connection, Feed, Opened, parse_url
 from peteos.backends.credentials import Credentials
 from peteos.backends.entry import Backend
 from peteos.backends.faults import Fault
+from peteos.backends.hosted import gemini
 from peteos.backends.hosted.loading import load_litellm
 from peteos.backends.hosted.models import best_first, known_models
 from peteos.backends.hosted.providers import PROVIDERS, Provider, first_set, provider_name
@@ -23,6 +25,7 @@ from peteos.errors import ConfigError
 _NO_KEY = "peteos-has-no-key"
 """Stops litellm from looking for a key in the environment. The header that holds it is not sent."""
 _KEY_VARIABLE = re.compile(r"(^|_)(KEY|TOKEN|SECRET)(_|$)")
+_WEB_MEDIA = re.compile(rb'"image_url":\{"url":"http|"file_(?:data|id)":"http')
 _OWN_LOGIN = ("aws_profile_name", "aws_role_name")
 _CLIENT_HEADERS = frozenset({"accept-encoding", "connection", "content-length", "host"})
 
@@ -51,11 +54,12 @@ class HostedTransport:
                     f"Backend {backend.name!r} has no key. Set {provider.keys[0]}, or give it an `api_key`."
                 )
             credentials.protect(self._key)
+        self._address = credentials.url or first_set(provider.url_variables)
         self._options: dict[str, Any] = {
             **secret_params,
             "custom_llm_provider": self._name,
             "api_key": self._key or None,
-            "api_base": self._api_base(credentials.url),
+            "api_base": self._api_base(self._address),
             "num_retries": 0,
             "max_retries": 0,
             "thought_signature_in_tool_call_id": False,
@@ -64,6 +68,7 @@ class HostedTransport:
     async def complete(self, body: bytes, assembler: Assembler) -> None:
         await load_litellm()
         from peteos.backends.hosted import call
+        from peteos.backends.hosted.relay import NO_DOWNLOADS
 
         if not self._checked and (problem := call.provider_problem(self._name)):
             raise ConfigError(f"Backend {self._backend.name!r}, api_type: {problem}")
@@ -74,8 +79,10 @@ class HostedTransport:
         options["model"] = f"{self._name}/{options['model']}"
         if headers := self._credentials.headers:
             options["extra_headers"] = dict(headers)
+        if self._name == "bedrock" and _WEB_MEDIA.search(body):
+            raise Fault(NO_DOWNLOADS)  # litellm would look the host up before it could be stopped.
         restore(options["messages"])
-        await call.complete(options, self._send, assembler)
+        await call.complete(options, partial(self._send, body), assembler)
 
     async def list_models(self) -> list[Any]:
         if self._provider.asked:
@@ -91,8 +98,7 @@ class HostedTransport:
         provider = self._provider
         if not provider.url:
             return []
-        address = self._credentials.url or first_set(provider.url_variables) or provider.url
-        base = parse_url(self._backend.name, self._api_base(address) or "")
+        base = parse_url(self._backend.name, self._api_base(self._address or provider.url) or "")
         path = base.path.rstrip("/").removesuffix("/messages")
         if self._name in ("anthropic", "ollama_chat") or not path:
             path = path.removesuffix("/v1") + "/v1"
@@ -119,6 +125,7 @@ class HostedTransport:
 
     async def _send(
         self,
+        original: bytes,
         method: str,
         url: URL,
         headers: Mapping[str, str],
@@ -126,7 +133,10 @@ class HostedTransport:
         feed: Feed,
         opened: Opened | None,
     ) -> None:
-        await self._connection(url).send(method, url, self._sendable(headers), body, feed, opened)
+        if url.path.lower().endswith("generatecontent"):
+            body = gemini.declare(body, original)
+        sendable = {"content-type": "application/json"} | self._sendable(headers)
+        await self._connection(url).send(method, url, sendable, body, feed, opened)
 
     def _sendable(self, headers: Mapping[str, str]) -> dict[str, str]:
         kept = {

@@ -8,6 +8,7 @@ from peteos.backends.credentials import Secrets
 from peteos.backends.stream import ReplyReader
 from peteos.conversation import Message
 from peteos.events import Usage
+from tests.support.cutting import cut, cut_text
 from tests.support.wire import DONE, Call, Raw, Turn, delta, event, whole
 
 A, B = '{"a": 1}', '{"a": 2}'
@@ -122,22 +123,15 @@ def test_text_is_exact_and_keys_are_hidden_wherever_chunks_and_reads_end(ask, se
     letters = ["é", "😀", "\u2028", "\x85", "\r\n", "\x00", "\ufeff", "data: ", "[DONE]", '"', "sk-", key]
     text = "".join(rng.choices(letters, k=40))
 
-    def cut(sequence, longest, step=1):
-        while sequence:
-            size = rng.randint(1, longest) * step
-            yield sequence[:size]
-            sequence = sequence[size:]
-
     data = b""
-    for units in cut(text.encode("utf-16-le"), 6, step=2):
-        part = units.decode("utf-16-le", "surrogatepass")
+    for part in cut_text(rng, text):
         calls = [{"index": 0, "function": {"name": "add", "arguments": part}}]
         fields = {"content": part, "reasoning_content": part, "tool_calls": calls}
         line = json.dumps({"choices": [{"delta": fields}]}, ensure_ascii=False)
         data += b"data: " + line.encode(errors="backslashreplace") + rng.choice([b"\n\n", b"\r\n\r\n"])
     assembler = Assembler(ask.tools, ask, Secrets([key]))
     reader = ReplyReader(assembler)
-    for read in cut(data + delta("stop") + DONE, 90):
+    for read in cut(rng, data + delta("stop") + DONE, 90):
         reader.feed(read)
     reader.close()
     message = assembler.finish().message
