@@ -59,7 +59,7 @@ def _plus(a: Any, b: Any) -> Any:
 
 
 class Ledger:
-    """The tally of each run under one top-level run. Each request is priced once, however often it is read."""
+    """The tally of each run under one top-level run. Each request is priced only once."""
 
     def __init__(self, trace: Trace, root: str, price: Pricer = price_of) -> None:
         self._trace, self._root, self._price = trace, root, price

@@ -13,7 +13,7 @@ from peteos.trace.rows import Span
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
-# Where an `api_type` differs from the list's name. The list's own matching would take `openai_like` for OpenAI.
+# The list's name for an `api_type`. Its own matching would take `openai_like` for OpenAI.
 _LISTED_AS = {
     "azure_ai": "azure",
     "bedrock": "aws",

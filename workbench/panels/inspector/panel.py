@@ -90,7 +90,7 @@ class InspectorPanel(QWidget):
             return
         try:
             old, new = self._subject, Subject(self._workspace, self._workspace.selection)
-            tally = new.span and costs_of(self._workspace).tally(new.span)
+            tally = costs_of(self._workspace).tally(new.span) if new.span else None
         except TraceError as error:
             self._say(str(error))
             return
