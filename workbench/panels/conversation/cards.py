@@ -89,7 +89,6 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
     span = entry.span
     stream = history_of(workspace).streams.get(span.id) or Stream()
     writing = look_of(workspace, span).label == "running"
-    by_hand = span.name == PERSON.model
 
     def whole() -> str:
         return _message_text(workspace, span) if span.message else stream.text or span.result
@@ -109,12 +108,18 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
     right: tuple[Text, ...] = (_note(spent(workspace, span)), *_status(workspace, span))
     if writing:
         doing = "writing…" if stream.text else "thinking…" if stream.reasoning else "waiting for the model…"
-        right = (_note("waiting for your reply…" if by_hand else doing, "model"),)
+        right = (_note(doing, "model"),)
     name = Text(objects_of(workspace).name(span.object), "model", "bold")
+    model = _note(span.name)
+    if span.name == PERSON.model:
+        model = _note(
+            span.name if span.status == "ok" else "waiting for your reply…" if writing else "", "warning"
+        )
+        right = () if writing else right
     return Card(
         "model",
         "model",
-        (name, _note(span.name, "warning" if by_hand else "muted")),
+        (name, model),
         right,
         tuple(blocks),
         selection=selection_of(workspace, span),
