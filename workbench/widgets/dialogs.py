@@ -17,7 +17,7 @@ def stand_aside(dialog: QWidget) -> None:
 
 
 def add_shortcut(dialog: QWidget, keys: str, act: Callable[[], object], *, anywhere: bool = False) -> str:
-    """Works while the dialog shows; with `anywhere`, in any window. Returns the keys as the user knows them."""
+    """Works while the dialog shows; with `anywhere`, in any window. Returns the keys, for a tooltip."""
     shortcut = QShortcut(QKeySequence(keys), dialog)
     shortcut.setAutoRepeat(False)
     if anywhere:

@@ -124,6 +124,14 @@ def test_a_text_is_never_taller_than_its_box(qtbot, form):
     qtbot.waitUntil(lambda: box.height() > 200 and box.verticalScrollBar().maximum() == 0)
 
 
+def test_it_says_when_fields_are_below_the_fold(qtbot, form):
+    form.set_value({"note": "line\n" * 30, "count": 1})
+    qtbot.waitUntil(form.more_button.isVisible)
+    for _ in range(3):
+        form.more_button.click()
+    assert not form.more_button.isVisible()
+
+
 def test_tab_follows_the_rows_even_for_a_field_made_later(form):
     field(form, "Give size").click()
     widget, names = field(form, "count"), []

@@ -63,6 +63,15 @@ class SchemaForm(QWidget):
         self.bar = QHBoxLayout()
         self.bar.setSpacing(2)
         self.bar.addStretch()
+        self.more_button = flat_button("More below", "chevron-down", "Scroll down")
+        self.more_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.bar.addWidget(self.more_button)
+        scroll_bar = self._scroll.verticalScrollBar()
+        self.more_button.clicked.connect(
+            lambda: scroll_bar.setValue(scroll_bar.value() + scroll_bar.pageStep())
+        )
+        scroll_bar.rangeChanged.connect(self._tell_of_more)
+        scroll_bar.valueChanged.connect(self._tell_of_more)
         switch = QButtonGroup(self)
         for button in (self.form_button, self.json_button):
             switch.addButton(button)
@@ -181,6 +190,7 @@ class SchemaForm(QWidget):
         column.addWidget(self._fields)
         column.addStretch()
         self._scroll.setWidget(page)
+        self._scroll.verticalScrollBar().setValue(0)
         self._order_tabs()
         return True
 
@@ -198,6 +208,12 @@ class SchemaForm(QWidget):
         (self.json_button if self.in_json else self.form_button).setChecked(True)
         self.note.setText(note)
         self.note.setVisible(bool(note))
+        self._tell_of_more()
+
+    def _tell_of_more(self) -> None:
+        """A form can end so neatly at the fold that it looks whole."""
+        scroll_bar = self._scroll.verticalScrollBar()
+        self.more_button.setVisible(not self.in_json and scroll_bar.value() < scroll_bar.maximum())
 
     def _on_field_edit(self) -> None:
         self._order_tabs()

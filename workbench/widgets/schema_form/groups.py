@@ -18,7 +18,7 @@ from workbench.widgets.schema_form.fields import BLANK, ChoiceField, TextField
 from workbench.widgets.schema_form.shape import Shape
 from workbench.widgets.schema_form.values import read_integer, read_json, read_number, write_json
 
-MAX_FIELDS = 60
+MAX_FIELDS = 40
 """How many are made in one go. An object or array that would pass this is edited as JSON."""
 MAX_DEPTH = 6
 _MAX_ITEMS = 20
