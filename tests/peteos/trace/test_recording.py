@@ -277,6 +277,14 @@ async def test_a_request_keeps_who_bills_it():
         assert [span.provider for span in trace.spans()] == ["", "", "openai"]
 
 
+@pytest.mark.parametrize("thread", [7, Path("chat")])
+async def test_a_thread_id_that_is_not_text_is_stored_as_text(thread):
+    with record(PATH), ScriptedModel(says("Done")):
+        await Counter().invoke_agent("Go", persistent_thread_id=thread)
+    with Trace(PATH) as trace:
+        assert trace.detail(trace.runs()[0].id).events[1].thread == str(thread)
+
+
 async def test_token_counts_too_large_to_store_do_not_stop_the_recording():
     script = [Turn("Hi", usage={"prompt_tokens": 2**63, "completion_tokens": 2})]
     with WireServer(script) as server, server.configured(), record(PATH):
