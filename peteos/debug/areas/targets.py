@@ -6,7 +6,7 @@ import dataclasses
 import inspect
 import sys
 from enum import Enum
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -29,7 +29,26 @@ class Targets:
         self._host = host
         self._classes: dict[str, tuple[type[AgenticObject], ModuleType]] = {}
         self._schemas: dict[str, Any] = dict(_PLAIN_SCHEMAS)
+        self._modules: dict[str, list[ModuleType]] = {}
         host.handle(ImportTarget, self.open)
+
+    def modules(self) -> dict[str, list[ModuleType]]:
+        """Return the modules of each open target."""
+        return dict(self._modules)
+
+    def classes(self) -> dict[str, type[AgenticObject]]:
+        """Return the agentic classes of all open targets, by id."""
+        return {id: kind for id, (kind, _) in self._classes.items()}
+
+    def functions(self) -> dict[str, FunctionType]:
+        """Return the functions that open targets define or import from the user's code, by `module:name`."""
+        return {
+            f"{module.__name__}:{name}": value
+            for modules in self.modules().values()
+            for module in modules
+            for name, value in list(vars(module).items())
+            if type(value) is FunctionType and str(value.__module__).partition(".")[0] not in _LIBRARIES
+        }
 
     def find_class(self, id: str) -> tuple[type[AgenticObject], ModuleType]:
         """Return a class, and the module that offers it."""
@@ -48,6 +67,7 @@ class Targets:
             modules = list(with_submodules(import_target(command.target), failures))
         except BaseException as error:
             return Imported(command.target, problem=problem_of(error))
+        self._modules[command.target] = modules
         # type(), because isinstance() would wake a lazy proxy.
         example = next((value for value in vars(modules[0]).values() if type(value) is Example), None)
         found = _types_in(modules)
