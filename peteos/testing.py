@@ -61,7 +61,7 @@ Player = Callable[[Request], Step | Reply | Awaitable[Step | Reply]]
 
 
 class FunctionModel:
-    """A function of the request plays the model. Inside `with`, every run uses it.
+    """A function of the request plays the model. Inside `with`, every run uses it, on any thread.
 
     `pause` is the time between streamed words.
     """
@@ -77,6 +77,9 @@ class FunctionModel:
         self._installed = ExitStack()
 
     def __enter__(self) -> Self:
+        # Everywhere, so that no thread of a test reaches a real backend; and here, so that blocks
+        # which overlap in other tasks or threads each keep their own.
+        self._installed.enter_context(use_model(self, everywhere=True))
         self._installed.enter_context(use_model(self))
         return self
 

@@ -8,9 +8,11 @@ MAX_MEDIA_BYTES = 32 * 1024 * 1024
 
 
 def image_url(source: str | os.PathLike[str]) -> str:
-    """Pass an HTTP(S) URL on as it is; read a file into a data URL, typed by its content."""
-    name = os.fspath(source)
-    if name[:8].lower().startswith(("http://", "https://")):
+    """Pass an HTTP(S) or data URL on as it is; read a file into a data URL, typed by its content."""
+    name = os.fspath(source) if isinstance(source, os.PathLike) else source
+    if not isinstance(name, str):
+        raise TypeError("An image is a file's path or a URL. Save its bytes, or make a data URL of them.")
+    if name[:11].lower().startswith(("http://", "https://", "data:image/")):
         return name
     import filetype  # type: ignore[import-untyped]
 

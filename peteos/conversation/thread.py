@@ -34,6 +34,14 @@ class Thread:
         """Return a new thread of the first `length` messages."""
         return Thread(self.messages[:length], [i for i in self.prompts if i < length], self.fragments)
 
+    def settled(self) -> "Thread":
+        """Return a copy that a server would take: without a last reply whose calls are still running."""
+        end = start = len(self.messages)
+        while start and self.messages[start - 1].role == "tool":
+            start -= 1
+        unanswered = start and len(self.messages[start - 1].tool_calls) > end - start
+        return self.cut(start - 1 if unanswered else end)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Thread, (self.messages, self.prompts, self.fragments)
 

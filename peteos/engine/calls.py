@@ -2,6 +2,7 @@
 
 import asyncio
 import traceback
+from collections.abc import AsyncIterator
 from inspect import isawaitable
 from time import monotonic
 from typing import Any
@@ -14,11 +15,12 @@ from peteos.engine.agent import Toolset
 from peteos.engine.approval import DeniedError, pass_gate
 from peteos.engine.controller import Call, Outcome
 from peteos.engine.runner import Runner, current
+from peteos.engine.task_groups import mending_task_groups
 from peteos.events import ToolCalled, ToolReturned
 from peteos.tools import Tool
 from peteos.tools.base import in_thread
 from peteos.tools.builtin import ENDING_TOOLS, PRODUCE_OUTPUT
-from peteos.tools.results import exception_text, result_text
+from peteos.tools.results import exception_text, gather, gather_async, result_text
 
 MAX_EVENT_CHARS = 10_000_000
 _SLOW = 0.002
@@ -89,7 +91,7 @@ async def perform(
     """
     span = _open(run, call, cause)
     outcome = _STOPPED
-    token = current.set((run, span))
+    token = current.set(run.place(span))
     try:
         tool = tools.tools.get(call.name)
         if preset:
@@ -144,12 +146,18 @@ async def _execute(run: Runner, tool: Tool, values: dict[str, Any]) -> Outcome:
         raise asyncio.CancelledError
     try:
         if tool.thread:
-            value = await in_thread(lambda: tool.call(run.object, values, run), run.stop_children)
+            value = await in_thread(lambda: gather(tool.call(run.object, values, run)), run.stop_children)
         else:
             value = tool.call(run.object, values, run)
-        if type(value) is not str and isawaitable(value):
-            value = await value
-        return Outcome("ok", "Done." if tool.name in ENDING_TOOLS else result_text(value), value)
+        if tool.name in ENDING_TOOLS:
+            return Outcome("ok", "Done.", value)
+        if type(value) is not str:
+            if isawaitable(value):
+                value = await mending_task_groups(value)
+            if isinstance(value, AsyncIterator):
+                value = await mending_task_groups(gather_async(value))
+            value = gather(value)
+        return Outcome("ok", result_text(value), value)
     except (Exception, asyncio.CancelledError) as error:
         # A CancelledError that is not the run's came from something that the tool awaited.
         if isinstance(error, asyncio.CancelledError) and run.cancelled:

@@ -1,6 +1,7 @@
 """An object's lock: first come, first served, across threads and loops, with deadlocks refused."""
 
 import asyncio
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -110,7 +111,7 @@ class Lock:
             _flow.set(object())
         claim, turn = Claim(self, parent, by_hand=True), threading.Event()
         try:
-            if self._join(claim, turn.set) and not turn.wait(timeout):
+            if self._join(claim, turn.set) and not turn.wait(None if timeout == math.inf else timeout):
                 raise TimeoutError(f"{self.name} was still busy after {timeout:g} s.")
         except BaseException:
             self.leave(claim)

@@ -53,13 +53,13 @@ async def execute(
     text = prompt.text if prompt else ""
     if run.observers:
         _report_start(run, text)
-    token = current.set((run, run.id))
+    token = current.set(run.place(run.id))
     if run.parent:
         run.parent.children.add(run)
     try:
-        if run.hooks and (refusal := await refuse_invoke(run.hooks, run.role.name, text)) is not None:
-            result = Error(refusal)
-        elif timeout is None:
+        if run.parent and run.parent.stopping:  # A tool's thread went on after its run was stopped.
+            raise asyncio.CancelledError
+        if timeout is None:
             result = await _converse(run, prompt, thread, lock_timeout)
         else:
             run.deadline = Deadline(timeout)
@@ -73,7 +73,7 @@ async def execute(
     else:
         if run.observers:
             failed = isinstance(result, Error)
-            shown = shorten(result.message if failed else result_text(result), MAX_EVENT_CHARS)
+            shown = shorten(result.message if failed else result_text(result, consume=False), MAX_EVENT_CHARS)
             run.emit(RunFinished, status="error" if failed else "ok", result=shown)
     finally:
         run.finished = True
@@ -89,6 +89,10 @@ async def execute(
 async def _converse(
     run: Runner, prompt: Message | None, thread: Thread | None, lock_timeout: float | None
 ) -> Any:
+    if run.hooks:
+        refusal = await refuse_invoke(run.hooks, run.role.name, prompt.text if prompt else "")
+        if refusal is not None:
+            return Error(refusal)
     if not run.agent.lock.try_take(run.claim):
         await _wait_for_lock(run, lock_timeout)
     if thread is None:

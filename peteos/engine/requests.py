@@ -140,9 +140,9 @@ class Asker:
         trimmed: tuple[str, ...] = ()
         if messages is not thread.messages:
             trimmed = tuple(message.id for message in messages)
-            for sent, kept in zip(reversed(messages), reversed(thread.messages), strict=False):
-                if sent is not kept:
-                    self._announce(sent, "shortened")
+            for shown, kept in zip(reversed(messages), reversed(thread.messages), strict=False):
+                if shown is not kept:
+                    self._announce(shown, "shortened")
         settings = "" if self._described == (model, offer) else model.settings(offer)
         self._described = model, offer
         span = new_id()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 from msgspec.structs import replace
 
@@ -31,16 +32,20 @@ MAX_DEPTH = 64
 """How deep sub-agent runs may nest. Python's stack would end not far beyond."""
 
 approvers: "Scope[Approver]" = Scope("peteos.approvers")
-current: ContextVar["tuple[Runner, str] | None"] = ContextVar("peteos.current", default=None)
-"""The run, and its span, that the code here works for."""
+Place = tuple["ref[Runner]", str, "Place | None"]
+"""A run, a span of it, and the place that started that run."""
+current: ContextVar[Place | None] = ContextVar("peteos.current", default=None)
+"""What the code here works for. It is weak, because connections and timers keep their context for long."""
 
 
 def calling() -> "tuple[Runner | None, str]":
     """Return the nearest unfinished run that started this code, and the span that did."""
-    run, span = current.get() or (None, "")
-    while run and run.finished:
-        span, run = run.cause, run.parent
-    return run, span
+    place = current.get()
+    while place:
+        reference, span, place = place
+        if (run := reference()) and not run.finished:
+            return run, span
+    return None, ""
 
 
 class Runner:
@@ -61,14 +66,14 @@ class Runner:
     ) -> None:
         parent, self.cause = calling()
         self.parent = parent
+        self._started_at: Place | None = parent.place(self.cause) if parent else None
         self.depth: int = parent.depth + 1 if parent else 0
         if self.depth >= MAX_DEPTH:
             raise RecursionError(f"Sub-agent runs may nest {MAX_DEPTH} deep at most.")
         self.id = new_id()
         self.agent = agent
         self.object: Any = agent.owner()
-        role = role or agent.own_role
-        self.role = role.copy() if role else agent.shared_role
+        self.role = (role or agent.own_role or agent.shared_role).copy()
         self.output = output_tool(output_schema)
         self.thread_id = thread_id
         inherited: Hooks | None = parent.hooks if parent else None
@@ -85,6 +90,7 @@ class Runner:
         self.deadline: Deadline | None = None
         self.step = 0
         self.finished = False
+        self.stopping = False
         assert self.claim.task is not None
         self.task: asyncio.Task[Any] = self.claim.task
         self._cancellations = self.task.cancelling()
@@ -108,6 +114,9 @@ class Runner:
             run, span = calling()
             self.emit(MessageQueued, span if run is self else self.id, message=message)
         self.queue.append(message)
+
+    def place(self, span: str) -> Place:
+        return ref(self), span, self._started_at
 
     def drain(self) -> None:
         while self.queue:
@@ -152,7 +161,8 @@ class Runner:
         return self.task.cancelling() > self._cancellations
 
     def stop_children(self) -> None:
-        """Cancel the sub-agents that run in other tasks, on any loop."""
+        """Cancel the sub-agents that run in other tasks, on any loop, and any that start from now on."""
+        self.stopping = True
         for child in tuple(self.children):
             with suppress(RuntimeError):  # Its loop was closed.
                 child.task.get_loop().call_soon_threadsafe(child._stop)

@@ -1,12 +1,15 @@
 """Ties an object to its agent: its role, its tools and its sub-agents."""
 
 import itertools
+import threading
 from functools import lru_cache
 from typing import Any
 
 from peteos._plain import suggest
 from peteos.backends import load_config
+from peteos.conversation import Message
 from peteos.engine.agent import Agent, Toolset
+from peteos.engine.loop import execute
 from peteos.engine.runner import Runner
 from peteos.errors import Error
 from peteos.objects.definition import INVOKE_SUB_AGENT, Agentic, Definition, describe
@@ -17,6 +20,7 @@ from peteos.tools.builtin import BuiltinTool, OutputTool
 
 _LISTED_TARGETS = 50
 _roles_loaded_for: object = None
+_mutex = threading.RLock()
 
 
 def merged_role(cls: type[Agentic]) -> Role:
@@ -24,8 +28,10 @@ def merged_role(cls: type[Agentic]) -> Role:
     global _roles_loaded_for
     path = load_config().path
     if path is not _roles_loaded_for:
-        _roles_loaded_for = path
-        RoleManager.load_defaults(path and path.parent / "roles")
+        with _mutex:  # Other threads wait, or their objects would miss the folder's roles.
+            if path is not _roles_loaded_for:
+                RoleManager.load_defaults(path and path.parent / "roles")
+                _roles_loaded_for = path
     canonical = describe(cls).role
     override = RoleManager.get_role(canonical.name)
     return RoleManager.merge(canonical, override) if override else canonical
@@ -56,12 +62,17 @@ class ObjectAgent(Agent):
             run.notes["paths"] = run.step, paths
         return str(paths.get(id(other), ("",))[0])
 
+    def saved(self) -> "_Saved":
+        threads = {name: thread.settled() for name, thread in self.threads.copy().items()}
+        return _Saved(self.role.copy(), threads)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Saved, (self.role, self.threads)
+        saved = self.saved()
+        return _Saved, (saved.role, saved.threads)
 
 
 class _Saved:
-    """An agent as pickle and deepcopy carry it: no id and no lock, since the copy is another object."""
+    """An agent as pickle and copy carry it: no id and no lock, since the copy is another object."""
 
     def __init__(self, role: Role, threads: dict[str, Any]) -> None:
         self.role, self.threads = role, threads
@@ -74,9 +85,11 @@ def agent_of(owner: Any) -> ObjectAgent:
     # The object is a copy, or something replaced its __dict__.
     fresh = ObjectAgent(owner, agent.role.copy() if agent else merged_role(type(owner)))
     if agent:
-        fresh.threads.update({name: t.cut(len(t.messages)) for name, t in agent.threads.items()})
-    owner.__dict__["_peteos"] = fresh
-    return fresh
+        fresh.threads.update({name: thread.settled() for name, thread in agent.threads.copy().items()})
+    with _mutex:  # Racing threads must agree, or each would have a lock of its own.
+        if owner.__dict__.get("_peteos") is agent:
+            owner.__dict__["_peteos"] = fresh
+    return agent_of(owner)
 
 
 def object_id(owner: Agentic) -> str:
@@ -130,7 +143,9 @@ def find_target(owner: Agentic, target: str) -> Any:
 
 
 async def delegate(owner: Any, _runner: Runner, target: str, prompt: str) -> Any:
-    answer = await owner.invoke(find_target(owner, target), prompt)
+    # Not through `owner.invoke`, a name that the user's class may have put to its own use.
+    run = Runner(agent_of(find_target(owner, target)))
+    answer = await execute(run, Message.from_text("user", prompt))
     if isinstance(answer, Error):
         raise RuntimeError(f"{target} could not do the task: {answer.message}")
     return answer

@@ -1,5 +1,6 @@
 """AgenticObject: derive from it, and each instance has an agent."""
 
+from inspect import get_annotations
 from os import PathLike
 from typing import Any, Self, TypeVar, overload
 
@@ -29,11 +30,22 @@ class AgenticObject(Agentic):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        agent_of(self)  # Qt's classes pass over __new__, and pydantic's replace __dict__.
+
+    def __getstate__(self) -> object:
+        """Give a copy the role and threads of this moment."""
+        state = super().__getstate__()
+        attributes, *slots = state if type(state) is tuple and state else (state,)
+        if type(attributes) is not dict or "_peteos" not in attributes:
+            return state
+        attributes = {**attributes, "_peteos": agent_of(self).saved()}
+        return (attributes, *slots) if type(state) is tuple else attributes
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if "role" in vars(cls) or "role" in cls.__annotations__:
-            raise _role_is_taken(cls)
+        for base in cls.__mro__[:-1]:
+            if base is not AgenticObject and ("role" in vars(base) or "role" in get_annotations(base)):
+                raise _role_is_taken(cls)
 
     @property
     def role(self) -> Role:

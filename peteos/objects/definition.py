@@ -96,6 +96,10 @@ def _tools_of(cls: type) -> dict[str, MethodTool]:
             # An undecorated override stays a tool, with its base's settings; a non-method withdraws it.
             if mark := mark_of(member):
                 marks[attribute] = mark
+            elif type(member) is property and mark_of(member.fget):
+                raise ToolDefinitionError(
+                    f"{base.__qualname__}.{attribute} cannot be both a property and a tool. Remove @property."
+                )
             elif attribute in marks and not callable(getattr(member, "__func__", member)):
                 del marks[attribute]
     tools: dict[str, MethodTool] = {}

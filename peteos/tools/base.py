@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from peteos.errors import ToolDefinitionError
+from peteos.tools.hints import class_names, resolve, substitute, type_arguments
 from peteos.tools.marks import Mark
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class MethodTool(Tool):
         self.requires_approval = mark.requires_approval
         self.thread = mark.thread
         self._description = mark.description
+        self._local_names = mark.names
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -72,17 +74,18 @@ class MethodTool(Tool):
 
     @cached_property
     def signature(self) -> "Signature":
-        from peteos.tools.signature import Signature, resolve
+        from peteos.tools.signature import Signature
 
-        # Classes nested in the owner are in scope; its methods must not hide `list` or `date`.
-        nested = {
-            k: v for cls in self.owner.__mro__[::-1] for k, v in vars(cls).items() if isinstance(v, type)
-        }
+        home = next(cls for cls in self.owner.__mro__ if self.attribute in vars(cls))
+        names, bound = self._local_names | class_names(home), type_arguments(self.owner, home)
         try:
             offered = [p for p in self._parameters.values() if p.name != "runner"]
             if starred := [p.name for p in offered if p.kind is p.VAR_POSITIONAL]:
                 raise TypeError(f"a model names its arguments, so `*{starred[0]}` must be a list instead")
-            return Signature([resolve(p, self.function, nested) for p in offered], self._docs[1])
+            typed = [
+                p.replace(annotation=substitute(resolve(p, self.function, names), bound)) for p in offered
+            ]
+            return Signature(typed, self._docs[1], names)
         except TypeError as error:
             where = f"{self.owner.__qualname__}.{self.attribute}"
             raise ToolDefinitionError(f"{where} cannot be a tool: {error}.") from error

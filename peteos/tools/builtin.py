@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from peteos.errors import Error, ToolDefinitionError
 from peteos.tools.arguments import unfenced
 from peteos.tools.base import Tool
+from peteos.tools.hints import is_type, names_around
 
 if TYPE_CHECKING:
     from peteos.tools.signature import Signature
@@ -33,7 +34,8 @@ class BuiltinTool(Tool):
         from peteos.tools.signature import Signature
 
         named = self._parameters.items()
-        return Signature([Parameter(name, Parameter.KEYWORD_ONLY, annotation=t) for name, t in named], {})
+        parameters = [Parameter(name, Parameter.KEYWORD_ONLY, annotation=t) for name, t in named]
+        return Signature(parameters, {}, {k: v for _, t in named for k, v in names_around(t).items()})
 
     def call(self, owner: Any, values: dict[str, Any], runner: Any) -> Any:
         return self._action(owner, runner, **values)
@@ -43,6 +45,10 @@ class OutputTool(BuiltinTool):
     """`produce_output` for one type of answer."""
 
     def __init__(self, schema: Any) -> None:
+        if not (schema is None or is_type(schema)):
+            raise ToolDefinitionError(
+                f"output_schema takes a type, such as a dataclass or list[int], not {schema!r}."
+            )
         description = (
             "Give the final answer. This ends the task, so call it alone, "
             "after you have done every step and read the results."
@@ -72,10 +78,6 @@ def output_tool(schema: Any) -> OutputTool:
     try:
         hash(schema)
     except TypeError:
-        if isinstance(schema, dict | list):
-            raise ToolDefinitionError(
-                f"output_schema takes a type, such as a dataclass or list[int], not {schema!r}."
-            ) from None
         return OutputTool(schema)
     return _cached_output_tool(schema)
 

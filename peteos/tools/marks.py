@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 from msgspec import Struct
 
 from peteos.errors import ToolDefinitionError
+from peteos.tools.hints import local_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
@@ -20,6 +21,8 @@ class Mark(Struct, frozen=True):
     description: str | None = None
     requires_approval: bool = False
     thread: bool = False
+    names: dict[str, Any] = {}
+    """What its annotations may name in the functions around its class."""
 
 
 def _unbound(member: Any) -> Any:
@@ -76,11 +79,34 @@ def tool(
                 f"@tool goes on a method, not on {member!r}. Its options are named: @tool(name=...)."
             )
         check_name(function.__name__ if name is None else name)
-        marked = _default_runner(function)
-        setattr(marked, _MARK, Mark(name, description, requires_approval, thread))
+        earlier = mark_of(function)
+        # A second mark goes on a wrapper, or it would also change the tool that has the first.
+        marked = _default_runner(_wrapped(function, function) if earlier else function)
+        names = earlier.names if earlier else _names_for(function)
+        setattr(marked, _MARK, Mark(name, description, requires_approval, thread, names))
         return marked if function is member else type(member)(marked)
 
     return apply if method is None else apply(method)
+
+
+def _names_for(function: Any) -> dict[str, Any]:
+    qualname = getattr(function, "__qualname__", "")
+    if "<locals>" not in qualname:
+        return {}
+    texts = [hint for hint in getattr(function, "__annotations__", {}).values() if isinstance(hint, str)]
+    return local_names(qualname, " ".join(texts))
+
+
+def _wrapped(function: Any, body: Callable[..., Any]) -> Any:
+    """Return a new function that looks like `function` and calls `body`."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return body(*args, **kwargs)
+
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
+        return await body(*args, **kwargs)
+
+    return wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
 
 
 def _default_runner(function: Any) -> Any:
@@ -97,10 +123,4 @@ def _default_runner(function: Any) -> Any:
     def supply(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         return kwargs if index is not None and len(args) > index else {"runner": None, **kwargs}
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*args, **supply(args, kwargs))
-
-    async def call_async(*args: Any, **kwargs: Any) -> Any:
-        return await call(*args, **kwargs)
-
-    return wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
+    return _wrapped(function, lambda *args, **kwargs: function(*args, **supply(args, kwargs)))

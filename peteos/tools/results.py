@@ -1,35 +1,106 @@
 """Turns whatever a tool returned or raised into text."""
 
+import dataclasses
 import itertools
 import reprlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import AsyncIterator, ItemsView, Iterator, KeysView, ValuesView
+from enum import Enum
 from typing import Any
 
+from peteos._plain import to_json
 from peteos.errors import Error
 
 MAX_ITEMS = 100_000
-"""Where an iterator, which may never end, is cut."""
+"""Where the iterators of one result, which may never end, are cut."""
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
-def result_text(value: Any) -> str:
-    """Return a str as it is, and anything else as JSON."""
-    if type(value) is str:
-        return value
-    from pydantic_core import to_json
+def gather(value: Any) -> Any:
+    """Run a generator, or any other iterator, as far as a result can show. Other values pass."""
+    return list(_cut(value, MAX_ITEMS)) if isinstance(value, Iterator) else value
+
+
+async def gather_async(source: AsyncIterator[Any]) -> list[Any]:
+    items: list[Any] = []
+    try:
+        async for item in source:
+            items.append(item)
+            if len(items) > MAX_ITEMS:
+                break
+    finally:
+        if close := getattr(source, "aclose", None):
+            await close()
+    return list(_cut(iter(items), MAX_ITEMS))
+
+
+def _cut(items: Iterator[Any], limit: int) -> Iterator[Any]:
+    yield from itertools.islice(items, limit)
+    if not limit or list(itertools.islice(items, 1)):
+        yield f"[cut: items after the first {limit:,} left out]"
+
+
+def result_text(value: Any, *, consume: bool = True) -> str:
+    """Return a str as it is, and anything else as JSON. Without `consume`, no iterator is advanced."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    import pydantic_core
 
     if isinstance(value, bytes | bytearray | memoryview):
-        return f"[{len(value):,} bytes of binary data left out]"
-    if isinstance(value, Iterator):
-        value = list(itertools.islice(value, MAX_ITEMS + 1))
-        if len(value) > MAX_ITEMS:
-            value[-1] = f"[cut: items after the first {MAX_ITEMS:,} left out]"
+        return _binary(value)
     try:
-        return to_json(value, inf_nan_mode="strings", fallback=_plain).decode()
+        if type(value) in _SCALARS:
+            return pydantic_core.to_json(value, inf_nan_mode="strings").decode()
+        value = (finite := _Finite(MAX_ITEMS if consume else 0)).of(value)
+        options: dict[str, Any] = {"inf_nan_mode": "strings", "fallback": finite.of_other}
+        try:
+            return pydantic_core.to_json(value, **options).decode()
+        except ValueError:  # Perhaps half a surrogate pair, as in a file name that is not UTF-8.
+            return to_json(pydantic_core.to_jsonable_python(value, **options)).decode()
     except Exception as error:
         outline = reprlib.Repr()
         outline.maxlevel, outline.maxstring, outline.maxother = 3, 500, 500
         outline.maxlist = outline.maxdict = outline.maxtuple = outline.maxset = 30
         return f"[not JSON ({error}); parts of this outline are left out]\n{outline.repr(value)}"
+
+
+def _binary(data: bytes | bytearray | memoryview) -> str:
+    return f"[{len(data):,} bytes of binary data left out]"
+
+
+class _Finite:
+    """Copies a value without what pydantic would fail on, or read for ever."""
+
+    def __init__(self, items: int) -> None:
+        self._items = items
+
+    def of(self, value: Any) -> Any:
+        if type(value) in _SCALARS or isinstance(value, Enum | type):
+            return value
+        if isinstance(value, dict):
+            if _SCALARS.issuperset(map(type, value.values())):
+                return value
+            # An object's agent is in its `vars()`, but is no part of its state.
+            return {key: self.of(item) for key, item in value.items() if key != "_peteos"}
+        if isinstance(value, list | tuple | set | frozenset):
+            return value if _SCALARS.issuperset(map(type, value)) else [self.of(item) for item in value]
+        if isinstance(value, deque | KeysView | ValuesView | ItemsView):
+            return self.of(list(value))
+        if isinstance(value, bytes | bytearray | memoryview):
+            try:
+                return str(value, "utf-8")
+            except UnicodeDecodeError:
+                return _binary(value)
+        if isinstance(value, Iterator):
+            items = list(_cut(value, self._items))
+            self._items = max(0, self._items - len(items))
+            return self.of(items)
+        if dataclasses.is_dataclass(value) and not hasattr(value, "__pydantic_serializer__"):
+            return self.of({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+        return value
+
+    def of_other(self, value: Any) -> Any:
+        return self.of(_plain(value))
 
 
 def _plain(value: Any) -> Any:
@@ -39,6 +110,8 @@ def _plain(value: Any) -> Any:
         return dict(value)  # Any mapping, and rows of sqlite3.
     if hasattr(value, "__struct_fields__"):
         return {name: getattr(value, name) for name in value.__struct_fields__}
+    if hasattr(value, "__attrs_attrs__"):
+        return {field.name: getattr(value, field.name) for field in value.__attrs_attrs__}
     if hasattr(value, "tolist"):  # numpy's text form hides most of an array.
         return value.tolist()
     return str(value)
@@ -47,4 +120,6 @@ def _plain(value: Any) -> Any:
 def exception_text(error: BaseException) -> str:
     import traceback
 
-    return "".join(traceback.format_exception_only(error)).strip()
+    text = "".join(traceback.format_exception_only(error)).strip()
+    causes = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return "\n".join([text, *map(exception_text, causes)])

@@ -4,11 +4,10 @@ Importing this module loads pydantic, so other modules import it on first use.
 """
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from inspect import Parameter
-from types import SimpleNamespace
-from typing import Any, get_type_hints
+from typing import Any
 
 import msgspec
 from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
@@ -27,9 +26,14 @@ class _Terse(GenerateJsonSchema):
 
 
 class Signature:
-    """Raises TypeError if a parameter's type has no JSON form."""
+    """Raises TypeError if a parameter's type has no JSON form. `names` serve nested annotations."""
 
-    def __init__(self, parameters: Iterable[Parameter], descriptions: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        parameters: Iterable[Parameter],
+        descriptions: Mapping[str, str],
+        names: Mapping[str, Any] | None = None,
+    ) -> None:
         def collect(**arguments: Any) -> dict[str, Any]:
             return arguments
 
@@ -38,6 +42,8 @@ class Signature:
         collect.__annotations__ = {p.name: p.annotation for p in named}
         try:
             adapter: TypeAdapter[dict[str, Any]] = TypeAdapter(collect)  # type: ignore[arg-type]
+            if names and not adapter.pydantic_complete:
+                adapter.rebuild(_types_namespace=names)
             self.schema = adapter.json_schema(schema_generator=_Terse)
         except (PydanticUserError, PydanticUndefinedAnnotation) as error:
             raise TypeError(_blame(named, error.message)) from error
@@ -88,19 +94,3 @@ def _blame(parameters: list[Parameter], message: str) -> str:
             why = error.message.splitlines()[0].split(". Set ")[0]
             return f"parameter {parameter.name!r} has the type {kind}, which a model cannot supply ({why})"
     return message
-
-
-def resolve(parameter: Parameter, function: Callable[..., Any], names: Mapping[str, Any]) -> Parameter:
-    """Evaluate one annotation, so that those of `runner` and the result need never exist."""
-    if parameter.annotation is parameter.empty:
-        return parameter.replace(annotation=Any)
-    holder = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
-    module = getattr(inspect.unwrap(function), "__globals__", {})
-    try:
-        hints = get_type_hints(holder, module, dict(names), include_extras=True)
-    except Exception as error:
-        raise TypeError(
-            f"the type of parameter {parameter.name!r} cannot be found ({error}). "
-            "Define or import it at the top of the module, outside `if TYPE_CHECKING`"
-        ) from error
-    return parameter.replace(annotation=hints[parameter.name])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from peteos import AgenticObject, agentic_object, tool
-from peteos.testing import FunctionModel, says
+from peteos.testing import FunctionModel, ScriptedModel, calls, says
 from tests.support.wire import history_fault
 
 
@@ -47,6 +47,13 @@ class Doer(AgenticObject):
 
 def last_result(model):
     return model.requests[-1].tool_results[-1].text
+
+
+async def result_of(owner, name, /, **arguments):
+    """Have the model call one tool, and return what it reads."""
+    with ScriptedModel(calls(name, **arguments), says("ok")) as model:
+        await owner.invoke_agent("Go.")
+    return last_result(model)
 
 
 async def history(owner, thread):

@@ -51,9 +51,8 @@ class Objects:
         return object_id(made)
 
     def _look_again(self, event: Event) -> None:
-        if not (working := current.get()):
+        if not (place := current.get()) or not (run := place[0]()):
             return
-        run = working[0]
         if not isinstance(event, ModelRequested) or run.step == 1:
             # A tool may change any object, but only the end of a whole run is worth the whole tree.
             self._scan(run.object, deep=isinstance(event, RunFinished) and run.parent is None)

@@ -1,0 +1,54 @@
+"""Before Python 3.13, a TaskGroup whose task fails can leave its parent counted as cancelled for good.
+
+A run reads that count to learn that it was stopped, and so does `asyncio.timeout`. A tool's failed group
+would therefore end the run. See https://github.com/python/cpython/issues/116720.
+"""
+
+import asyncio
+import sys
+import types
+from collections.abc import Awaitable, Generator
+from traceback import walk_tb
+from typing import Any
+
+
+def mending_task_groups(work: Awaitable[Any]) -> Awaitable[Any]:
+    """Wrap an awaitable so that its task groups take back their own cancellations."""
+    return work if sys.version_info >= (3, 13) or not isinstance(work, types.CoroutineType) else _relay(work)
+
+
+@types.coroutine
+def _relay(work: "types.CoroutineType[Any, Any, Any]") -> Generator[Any, None, Any]:
+    try:
+        awaited = work.send(None)
+        while True:
+            try:
+                yield awaited
+            except GeneratorExit:
+                work.close()
+                raise
+            except BaseException as error:
+                thrown = error
+            else:
+                awaited = work.send(None)
+                continue
+            # Outside the handler, so that the tool's later exceptions are not chained to this one.
+            try:
+                awaited = work.throw(thrown)
+            finally:
+                _mend(thrown)
+                del thrown
+    except StopIteration as end:
+        return end.value
+
+
+def _mend(thrown: BaseException) -> None:
+    task = asyncio.current_task()
+    for frame, _ in walk_tb(thrown.__traceback__):
+        if frame.f_globals.get("__name__") == asyncio.TaskGroup.__module__:
+            group = frame.f_locals.get("self")
+            # With `et` set, the block's body was interrupted, and the group has kept its own accounts.
+            if frame.f_locals.get("et") is None and getattr(group, "_parent_cancel_requested", False):
+                vars(group)["_parent_cancel_requested"] = False
+                assert task
+                task.uncancel()
