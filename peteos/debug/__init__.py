@@ -28,6 +28,20 @@ from peteos.debug.commands import (
 )
 from peteos.debug.example import Example
 from peteos.debug.host import Host
+from peteos.debug.inspection.commands import (
+    ClassReport,
+    Fragment,
+    InspectClass,
+    Mistake,
+    ReadToolSource,
+    Resolution,
+    ResolveModel,
+    RunPromptHooks,
+    Setting,
+    Source,
+    ToolReport,
+)
+from peteos.debug.inspection.states import ToolState
 from peteos.debug.stacks import Busy, busy_with
 from peteos.debug.visible import visible
 
@@ -37,28 +51,40 @@ __all__ = [
     "ApprovalNeeded",
     "Busy",
     "ClassInfo",
+    "ClassReport",
     "Command",
     "CreateInstance",
     "Decide",
     "Done",
     "Example",
     "Failed",
+    "Fragment",
     "Host",
     "ImportTarget",
     "Imported",
+    "InspectClass",
     "Invoke",
     "ListModels",
+    "Mistake",
     "ModelInfo",
     "ModelList",
     "Notice",
     "ObjectGone",
     "Problem",
+    "ReadToolSource",
     "ReplyEnded",
     "ReplyNeeded",
+    "Resolution",
+    "ResolveModel",
+    "RunPromptHooks",
     "Said",
     "SchemaInfo",
+    "Setting",
+    "Source",
     "Stop",
     "ToolInfo",
+    "ToolReport",
+    "ToolState",
     "busy_with",
     "visible",
 ]

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 from peteos.backends import close_clients
 from peteos.debug.areas.answers import Answers
 from peteos.debug.areas.approvals import Approvals
+from peteos.debug.areas.inspection import Inspection
 from peteos.debug.areas.models import Models
 from peteos.debug.areas.objects import Objects
 from peteos.debug.areas.runs import Runs
@@ -39,6 +40,7 @@ class Host:
         self.runs = Runs(self)
         self.approvals = Approvals(self)
         self.answers = Answers(self)
+        self.inspection = Inspection(self)
 
     async def __aenter__(self) -> Self:
         loop = asyncio.get_running_loop()

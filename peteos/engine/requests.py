@@ -1,6 +1,7 @@
 """Asks the model for a run's next reply, and adds it to the thread."""
 
 import asyncio
+from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
@@ -162,14 +163,15 @@ class Asker:
         return span
 
 
+def hook_fragment(hook: Callable[[], str]) -> str:
+    if not isinstance(fragment := hook() or "", str):
+        raise TypeError(f"The prompt hook {hook!r} must return a str, not {type(fragment).__name__}.")
+    return fragment
+
+
 def _write_system(run: Runner, thread: Thread) -> None:
     if thread.fragments is None:
-        fragments = []
-        for hook in run.role.system_prompt_hooks or ():
-            if not isinstance(fragment := hook() or "", str):
-                raise TypeError(f"The prompt hook {hook!r} must return a str, not {type(fragment).__name__}.")
-            fragments.append(fragment)
-        thread.fragments = tuple(fragments)
+        thread.fragments = tuple(map(hook_fragment, run.role.system_prompt_hooks or ()))
     text = "\n\n".join(filter(None, (run.role.system_prompt, *thread.fragments)))
     if thread.system is None or thread.system.text != text:
         thread.system = Message.from_text("system", text) if text else None

@@ -49,8 +49,7 @@ class ObjectAgent(Agent):
         definition, role = describe(type(run.object)), run.role
         extra: tuple[Tool, ...] = ()
         if definition.settings.get("invoke_sub_agents") and (held := sub_agents(run.object)):
-            listed = itertools.islice(held.items(), _LISTED_TARGETS)
-            extra = (_delegation_tool(tuple((path, _summary(sub)) for path, sub in listed), len(held)),)
+            extra = (delegation_tool(held),)
         tool_filter = None if role.tool_filter is None else tuple(role.tool_filter)
         return _toolset(definition, extra, tool_filter, run.output, role.behavior_policy == "continuous")
 
@@ -114,6 +113,12 @@ def _summary(sub: Agentic) -> str:
     return f"({type(sub).__name__}) {' '.join(about.split())[:300]}".strip()
 
 
+def delegation_tool(held: dict[str, Any]) -> Tool:
+    """Return `invoke_sub_agent` for these sub-agents, by path."""
+    listed = itertools.islice(held.items(), _LISTED_TARGETS)
+    return _delegation_tool(tuple((path, _summary(sub)) for path, sub in listed), len(held))
+
+
 @lru_cache(maxsize=256)
 def _delegation_tool(listed: tuple[tuple[str, str], ...], count: int) -> Tool:
     lines = [f"- {path}: {summary}" for path, summary in listed]
@@ -124,7 +129,7 @@ def _delegation_tool(listed: tuple[tuple[str, str], ...], count: int) -> Tool:
         "it needs. The targets, each with its own instructions:\n" + "\n".join(lines)
     )
     tool = BuiltinTool(INVOKE_SUB_AGENT, description, {"target": str, "prompt": str}, delegate)
-    if count == len(listed):
+    if listed and count == len(listed):
         # In the schema alone: a target that an earlier call of the same reply added is valid too.
         tool.signature.schema["properties"]["target"]["enum"] = [path for path, _ in listed]
     return tool

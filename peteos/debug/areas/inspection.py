@@ -1,0 +1,104 @@
+"""Reports on a class, or on an object's class with its own role. No instance is made."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from peteos.backends import choose_model
+from peteos.debug.inspection import origins, tools
+from peteos.debug.inspection.commands import (
+    ClassReport,
+    Fragment,
+    InspectClass,
+    ReadToolSource,
+    Resolution,
+    ResolveModel,
+    RunPromptHooks,
+    Source,
+)
+from peteos.debug.inspection.mistakes import mistakes
+from peteos.debug.inspection.origins import Inspected
+from peteos.debug.warmup import warm_up
+from peteos.engine.requests import hook_fragment
+from peteos.errors import BackendError
+from peteos.objects.definition import Agentic
+from peteos.tools.results import exception_text
+
+if TYPE_CHECKING:
+    from peteos.debug.host import Host
+
+_TURN_SECONDS = 0.01
+
+
+class Inspection:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        host.handle(InspectClass, self._inspect)
+        host.handle(RunPromptHooks, self._run_hooks)
+        host.handle(ReadToolSource, self._source)
+        host.handle(ResolveModel, self._resolve)
+
+    def _find(self, command: InspectClass | RunPromptHooks | ReadToolSource) -> Inspected:
+        if command.object:
+            owner = self._host.objects.find(command.object)
+            return Inspected(type(owner), owner)
+        return Inspected(self._host.targets.find_class(command.class_id)[0])
+
+    async def _inspect(self, command: InspectClass) -> ClassReport:
+        inspected = self._find(command)
+        warm_up()
+        reports, turn = [], monotonic()
+        for tool in tools.tools_of(inspected):
+            reports.append(tools.report(tool, inspected))
+            if monotonic() - turn > _TURN_SECONDS:  # Runs and Stop must not wait for hundreds of schemas.
+                await asyncio.sleep(0)
+                turn = monotonic()
+        cls, classes = inspected.cls, self._host.targets.classes()
+        return ClassReport(
+            cls.__name__,
+            cls.__module__,
+            tuple(base.__name__ for base in cls.__mro__[1:-1] if base is not Agentic),
+            inspected.role.name,
+            inspected.role.model,
+            tuple(origins.fragments(inspected)),
+            tuple(reports),
+            tuple(origins.settings(inspected)),
+            tuple(mistakes(inspected, reports, classes)),
+            tuple(self._notes(inspected)),
+        )
+
+    def _notes(self, inspected: Inspected) -> Iterator[str]:
+        cls = inspected.cls
+        listed = self._host.targets.classes().get(f"{cls.__module__}:{cls.__name__}", cls)
+        if listed is not cls and listed.__qualname__ == cls.__qualname__:
+            yield "This object keeps the code from before the reload."
+        if inspected.role != inspected.merged:
+            yield "This object's role differs from the one that a new instance would get."
+
+    def _run_hooks(self, command: RunPromptHooks) -> tuple[Fragment, ...]:
+        return tuple(map(_run_hook, self._find(command).role.system_prompt_hooks or ()))
+
+    def _source(self, command: ReadToolSource) -> Source:
+        tool = self._find(command).definition.tools.get(command.tool)
+        return tools.source_of(tool) if tool else Source(problem="The class does not define this tool.")
+
+    async def _resolve(self, command: ResolveModel) -> Resolution:
+        if self._host.models.for_run(""):
+            return Resolution()
+        warm_up()
+        try:
+            model = await choose_model(command.pattern)
+        except BackendError as error:
+            return Resolution(problem=str(error))
+        return Resolution(model.id, model.backend)
+
+
+def _run_hook(hook: Callable[[], str]) -> Fragment:
+    name = origins.hook_name(hook)
+    try:
+        return Fragment("hook", name, hook_fragment(hook))
+    except BaseException as error:  # It may call sys.exit().
+        return Fragment("hook", name, problem=exception_text(error))

@@ -1,0 +1,42 @@
+"""Every state that a tool can be in, and the rule that gives it. A window shows these as they are."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from peteos.engine.agent import is_visible
+from peteos.persona import Role
+from peteos.tools import Tool
+from peteos.tools.builtin import ENDING_TOOLS
+
+
+class ToolState(Struct, frozen=True):
+    label: str
+    meaning: str
+    tone: Literal["ok", "approval", "muted"]
+    offered: bool = True
+    """Whether the model is sent the tool."""
+
+
+ENDS_RUN = ToolState("ends the run", "Always offered, and never asked about.", "muted")
+HIDDEN = ToolState(
+    "hidden by the filter",
+    "tool_filter leaves it out: the model can neither see nor call it.",
+    "muted",
+    False,
+)
+AUTO_APPROVED = ToolState("auto-approved", "It is in auto_approve_tools, so it runs without asking.", "ok")
+ASKS = ToolState("asks", "Each call waits for approval. In a program with no approver, it runs.", "approval")
+MUST_ASK = ToolState(
+    "asks", "Each call waits for approval. In a program with no approver, it is denied.", "approval"
+)
+
+
+def state_of(tool: Tool, role: Role) -> ToolState:
+    if tool.name in ENDING_TOOLS:
+        return ENDS_RUN
+    if not is_visible(tool.name, role.tool_filter):
+        return HIDDEN
+    if role.auto_approve_tools is None:
+        return MUST_ASK if tool.requires_approval else ASKS
+    return AUTO_APPROVED if tool.name in role.auto_approve_tools else MUST_ASK

@@ -1,0 +1,57 @@
+"""Describes each tool of a class, and finds its source."""
+
+import inspect
+import textwrap
+from collections.abc import Iterator
+
+from peteos._plain import to_json
+from peteos.debug.inspection.commands import Source, ToolReport
+from peteos.debug.inspection.origins import Inspected
+from peteos.debug.inspection.states import state_of
+from peteos.errors import ToolDefinitionError
+from peteos.objects import sub_agents
+from peteos.objects.agent import delegation_tool
+from peteos.objects.definition import INVOKE_SUB_AGENT
+from peteos.tools import MethodTool, Tool
+from peteos.tools.builtin import ERROR_TOOL, PRODUCE_OUTPUT, output_tool
+from peteos.tools.results import exception_text
+
+_BUILT_IN_NOTES = {
+    INVOKE_SUB_AGENT: "Offered only while the object holds sub-agents, which it then lists.",
+    PRODUCE_OUTPUT: "The type of its answer is each run's output schema.",
+}
+
+
+def tools_of(inspected: Inspected) -> Iterator[Tool]:
+    """Those that the filter hides too."""
+    yield from inspected.definition.tools.values()
+    if inspected.definition.settings.get("invoke_sub_agents"):
+        yield delegation_tool({} if inspected.owner is None else sub_agents(inspected.owner))
+    yield from (output_tool(None), ERROR_TOOL)
+
+
+def report(tool: Tool, inspected: Inspected) -> ToolReport:
+    description = schema = problem = defined_in = ""
+    try:
+        description = tool.description
+        schema = to_json(tool.signature.schema).decode()
+    except ToolDefinitionError as error:
+        problem = str(error)
+    except Exception as error:  # A user's type may raise anything while its schema is built.
+        problem = f"{tool.name} cannot be a tool: {exception_text(error)}"
+    notes = ["It runs on a thread of its own."] * tool.thread
+    if isinstance(tool, MethodTool):
+        defined_in = next(cls.__name__ for cls in inspected.cls.__mro__ if tool.attribute in vars(cls))
+    elif tool.name in _BUILT_IN_NOTES:
+        notes.append(_BUILT_IN_NOTES[tool.name])
+    state = state_of(tool, inspected.role)
+    return ToolReport(tool.name, state, description, schema, defined_in, tuple(notes), problem)
+
+
+def source_of(tool: MethodTool) -> Source:
+    try:
+        function = inspect.unwrap(tool.function)
+        lines, number = inspect.getsourcelines(function)
+    except (OSError, TypeError):
+        return Source(problem="Python has no source for this tool.")
+    return Source(textwrap.dedent("".join(lines)), f"{inspect.getfile(function)}:{number}")
