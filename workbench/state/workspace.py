@@ -57,6 +57,7 @@ class Workspace:
         self.imports_changed: Signal[[]] = Signal()
         self.models_changed: Signal[[]] = Signal()
         self.runs_changed: Signal[[]] = Signal()
+        self.roles_changed: Signal[[]] = Signal()
 
         self._submit = submit
         self._waiting: dict[str, tuple[OnDone, OnFailed]] = {}

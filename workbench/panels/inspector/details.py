@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from PySide6.QtCore import QEvent
-from PySide6.QtGui import QTextCharFormat, QTextOption, QTextTableFormat
-from PySide6.QtWidgets import QTextEdit, QVBoxLayout
+from PySide6.QtWidgets import QVBoxLayout
 
 from peteos import events as ev
-from workbench import theme
 from workbench.panels.inspector.page import PageWidget
 from workbench.state.history import history_of
 from workbench.state.objects import objects_of
@@ -15,6 +12,8 @@ from workbench.state.subject import Subject, look_of
 from workbench.widgets import spending
 from workbench.widgets.costs import costs_of
 from workbench.widgets.format import clip, clock, counted, duration, took
+from workbench.widgets.line import Text
+from workbench.widgets.sheet import Grid, Sheet
 
 Facts = Iterator[tuple[str, str]]
 _LISTED = 50
@@ -130,35 +129,12 @@ class DetailsPage(PageWidget):
     def __init__(self) -> None:
         super().__init__()
         self.facts: list[tuple[str, str]] = []
-        self._text = QTextEdit(readOnly=True, undoRedoEnabled=False)
-        self._text.setAccessibleName("Details")
-        self._text.setFrameShape(QTextEdit.Shape.NoFrame)
-        self._text.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self._sheet = Sheet("Details")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._text)
+        layout.addWidget(self._sheet)
 
     def load(self, subject: Subject, *, again: bool) -> None:
-        facts = [(label, clip(value, 2000)) for label, value in FACTS[subject.kind](subject) if value]
-        if facts != self.facts:
-            self.facts = facts
-            self._write(self._text.verticalScrollBar().value() if again else 0)
-
-    def _write(self, scroll: int) -> None:
-        self._text.clear()
-        if not self.facts:
-            return
-        grid, muted = QTextTableFormat(), QTextCharFormat()
-        grid.setBorder(0)
-        grid.setCellPadding(4)
-        muted.setForeground(theme.color("muted"))
-        table = self._text.textCursor().insertTable(len(self.facts), 2, grid)
-        for row, (label, value) in enumerate(self.facts):
-            table.cellAt(row, 0).firstCursorPosition().insertText(label.replace(" ", "\u00a0"), muted)
-            table.cellAt(row, 1).firstCursorPosition().insertText(value)
-        self._text.verticalScrollBar().setValue(scroll)
-
-    def changeEvent(self, event: QEvent) -> None:
-        super().changeEvent(event)
-        if event.type() == QEvent.Type.PaletteChange:
-            self._write(self._text.verticalScrollBar().value())
+        self.facts = [(label, clip(value, 2000)) for label, value in FACTS[subject.kind](subject) if value]
+        rows = [(label, [Text(value)]) for label, value in self.facts]
+        self._sheet.set_blocks([Grid(rows)], keep_place=again)

@@ -6,10 +6,12 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from peteos.events import Event
 from peteos.trace import Tally, TraceError
+from workbench.panels.inspector import classes
 from workbench.panels.inspector.page import Page, PageWidget
 from workbench.panels.inspector.pages import PAGES
 from workbench.state import Selection, Workspace
 from workbench.state.history import history_of
+from workbench.state.inspection import inspection_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject, look_of
 from workbench.widgets.costs import costs_of
@@ -30,12 +32,14 @@ class InspectorPanel(QWidget):
         self.setAccessibleName("Inspector")
         self._workspace = workspace
         self._objects = objects_of(workspace)
+        self._inspection = inspection_of(workspace)
         history_of(workspace)  # It learns from the events that follow.
         self._subject = Subject(workspace, Selection())
         self._tally: Tally | None = None
         self._pages: list[Page] = []
-        self._widgets: dict[str, PageWidget] = {}
-        self._loaded: dict[str, Subject] = {}
+        self._widgets: dict[object, PageWidget] = {}
+        self._loaded: dict[object, Subject] = {}
+        """Both are keyed by `Page.build`, since titles repeat."""
         self._chosen: dict[str, str] = {}
         """The tab that the user last opened for each kind of subject."""
         self.title, self.summary = Line(), Line()
@@ -52,6 +56,7 @@ class InspectorPanel(QWidget):
         listen(self, workspace.selection_changed, lambda _: self._refresh())
         listen(self, workspace.stored, self._schedule)
         listen(self, workspace.imports_changed, self._schedule)
+        listen(self, self._inspection.changed, self._refresh)
         listen(self, workspace.events, self._on_events)
         listen(self, costs_of(workspace).changed, lambda _: self._schedule())
 
@@ -97,6 +102,8 @@ class InspectorPanel(QWidget):
         settled = new.span is not None and new.span.end_ns is not None and new.span == old.span
         if not (settled and new.selection == old.selection and tally == self._tally):
             self._subject, self._tally = new, tally
+            if new.kind in classes.KINDS:
+                self._inspection.follow(new.selection)
             self._describe(new)
             self._offer(new.kind)
             self._load()
@@ -125,15 +132,15 @@ class InspectorPanel(QWidget):
             self._say(_NOTHING)
             return
         page = self._pages[self.tabs.currentIndex()]
-        if page.title not in self._widgets:
-            self._widgets[page.title] = page.build()
-            self._stack.addWidget(self._widgets[page.title])
-        widget, before = self._widgets[page.title], self._loaded.get(page.title)
+        if page.build not in self._widgets:
+            self._widgets[page.build] = page.build()
+            self._stack.addWidget(self._widgets[page.build])
+        widget, before = self._widgets[page.build], self._loaded.get(page.build)
         again = before is not None and before.selection == subject.selection
         try:
             if not again or (page.live and before is not subject):
                 widget.load(subject, again=again)
-                self._loaded[page.title] = subject
+                self._loaded[page.build] = subject
         except TraceError as error:
             self._say(str(error))
         else:
@@ -157,5 +164,7 @@ class InspectorPanel(QWidget):
                 name = Text(span.name, kind, "mono bold" if kind == "tool" else "bold")
                 facts = [f"{facts[0]} by {owner}"]
             facts += [took(span), spent(self._workspace, span)]
+        if kind in classes.KINDS:
+            status = classes.verdict(self._inspection.report)
         self.title.set_text([name], [status])
         self.summary.set_text([Text(" · ".join(filter(None, facts)), "muted", "small")])

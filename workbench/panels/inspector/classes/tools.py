@@ -1,0 +1,135 @@
+"""Every tool with its state. One that is opened takes the whole page, which is too small to share."""
+
+from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QListView, QStackedWidget, QVBoxLayout, QWidget
+
+from peteos.debug import ClassReport, ToolReport
+from workbench.panels.inspector.classes.base import ReportPage
+from workbench.panels.inspector.classes.tool_list import ToolDelegate, ToolsModel, heading
+from workbench.panels.inspector.page import TextPage, View
+from workbench.widgets.buttons import icon_button
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.format import clip, one_line, plain_tip
+from workbench.widgets.labels import plain_label
+from workbench.widgets.line import Line
+
+
+class ToolsPage(ReportPage):
+    def __init__(self) -> None:
+        super().__init__()
+        self._tools: tuple[ToolReport, ...] = ()
+        self._open = ""
+        self._views: list[View] = []
+        self.filter = QLineEdit(placeholderText="Filter by name or state", clearButtonEnabled=True)
+        self.filter.setAccessibleName("Filter tools")
+        self.model = ToolsModel(self)
+        self.rows = QListView(uniformItemSizes=True, mouseTracking=True)
+        self.rows.setAccessibleName("Tools")
+        self.rows.setModel(self.model)
+        self.rows.setItemDelegate(ToolDelegate(self.model))
+        self.no_match = EmptyHint("No tool matches the filter.")
+        self.back = icon_button("chevron-left", "All tools", self._close)
+        self.previous = icon_button("chevron-up", "Previous tool", lambda: self._step(-1))
+        self.following = icon_button("chevron-down", "Next tool", lambda: self._step(1))
+        self.title = Line()
+        self.about = plain_label(wrap=True, muted=True)
+        self.about.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.text = TextPage(lambda _: self._views)
+        self._faces = QStackedWidget()
+        self._faces.addWidget(self._build_list())
+        self._faces.addWidget(self._build_tool())
+        self.column.addWidget(self._faces)
+        self.filter.textChanged.connect(lambda: self._show(again=True))
+        self.filter.returnPressed.connect(lambda: self._enter(self.model.index(0)))
+        self.rows.clicked.connect(self._enter)
+        for key in ("Return", "Enter"):
+            shortcut = QShortcut(QKeySequence(key), self.rows, context=Qt.ShortcutContext.WidgetShortcut)
+            shortcut.activated.connect(lambda: self._enter(self.rows.currentIndex()))
+
+    def _build_list(self) -> QWidget:
+        face, bar = QWidget(), QHBoxLayout()
+        bar.setContentsMargins(6, 4, 6, 4)
+        bar.addWidget(self.filter)
+        column = QVBoxLayout(face)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addLayout(bar)
+        column.addWidget(self.rows, 1)
+        column.addWidget(self.no_match, 1)
+        return face
+
+    def _build_tool(self) -> QWidget:
+        face, bar = QWidget(), QHBoxLayout()
+        bar.setContentsMargins(4, 2, 4, 0)
+        bar.setSpacing(2)
+        for widget in (self.back, self.title, self.previous, self.following):
+            bar.addWidget(widget, widget is self.title)
+        self.about.setContentsMargins(10, 0, 10, 4)
+        column = QVBoxLayout(face)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addLayout(bar)
+        column.addWidget(self.about)
+        column.addWidget(self.text, 1)
+        context = Qt.ShortcutContext.WidgetWithChildrenShortcut
+        QShortcut(QKeySequence("Escape"), face, context=context).activated.connect(self._close)
+        return face
+
+    def show_report(self, report: ClassReport, *, again: bool) -> None:
+        self._tools = report.tools
+        if not again:
+            self._open = ""
+            self.filter.clear()
+            self.rows.scrollToTop()
+        self._show(again=again)
+
+    def _show(self, *, again: bool) -> None:
+        wanted = self.filter.text().strip().casefold()
+        tools = [tool for tool in self._tools if wanted in f"{tool.name} {tool.state.label}".casefold()]
+        self.model.set_tools(tools)
+        self.rows.setVisible(bool(tools))
+        self.no_match.setVisible(not tools)
+        row = next((row for row, tool in enumerate(tools) if tool.name == self._open), None)
+        self._faces.setCurrentIndex(row is not None)
+        if row is None:
+            self._open = ""
+            return
+        self.rows.setCurrentIndex(self.model.index(row))
+        self.previous.setEnabled(row > 0)
+        self.following.setEnabled(row + 1 < len(tools))
+        self._show_tool(tools[row], again=again)
+
+    def _show_tool(self, tool: ToolReport, *, again: bool) -> None:
+        self.title.set_text(*heading(tool))
+        self._views = [
+            View("Schema", tool.schema) if tool.schema else View("Schema", tool.problem, "text"),
+            View("Description", tool.description or "It has no description.", "text"),
+        ]
+        origin, place = "Part of peteos.", ""
+        if tool.defined_in:
+            source = self.inspection.source(tool.name)
+            origin, place = f"Defined in {one_line(tool.defined_in)}.", source.place if source else ""
+            if source and source.problem:
+                self._views.append(View("Source", source.problem, "text"))
+            else:
+                self._views.append(View("Source", source.text if source else "", "python"))
+        self.about.setText(clip(" ".join([tool.state.meaning, *tool.notes, origin]), 400))
+        self.about.setToolTip(plain_tip(place))
+        self.text.load(self.subject, again=again)
+
+    def _enter(self, index: QModelIndex) -> None:
+        if index.isValid():
+            self._open = self.model.tools[index.row()].name
+            from_list = not self._faces.currentIndex()
+            self._show(again=False)
+            if from_list:
+                self.text.code.setFocus()
+
+    def _step(self, by: int) -> None:
+        self._enter(self.model.index(self.rows.currentIndex().row() + by))
+
+    def _close(self) -> None:
+        self._open = ""
+        self._show(again=True)
+        self.rows.setFocus()
