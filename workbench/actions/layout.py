@@ -34,6 +34,7 @@ def install(shell: Shell) -> None:
                 QTimer.singleShot(0, dock, partial(_show_at, dock, dock.geometry()))
 
     def save() -> None:
+        docks.bring_back()
         settings.setValue("window/geometry", window.saveGeometry())
         settings.setValue("window/layout", window.saveState())
         settings.sync()

@@ -1,11 +1,20 @@
-"""Arranges panels in a main window: one in the centre, and a dock for each of the rest."""
+"""Arranges panels in a main window: tabs in the centre, and a dock for each of the rest."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QMargins, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QLabel, QMainWindow, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QMainWindow,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from workbench import theme
 from workbench.state import Workspace
@@ -19,6 +28,7 @@ CENTRE = Qt.DockWidgetArea.NoDockWidgetArea
 _WIDTH_SHARES = {LEFT: 0.21, RIGHT: 0.28}
 _USUAL_WIDTH = 1100
 """In a narrower window the sides keep their width, and the centre gives way."""
+_ROOMY_WIDTH = 900
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +42,8 @@ class Dock:
     """Its share of the height below the toolbar."""
     behind: str = ""
     """The name of an earlier dock, to share its place as a tab."""
+    wide: bool = False
+    """In a centre that is too narrow for it, the right and bottom docks step aside while it is in front."""
 
 
 class _DockWidget(QDockWidget):
@@ -63,15 +75,22 @@ class Docks:
         column.setSpacing(0)
         self.above_centre = QVBoxLayout()
         column.addLayout(self.above_centre)
-        for place in places:
-            if place.area == CENTRE:
-                column.addWidget(self.panels[place.name], 1)
+        self.tabs = QTabWidget(tabBarAutoHide=True)
+        self.tabs.tabBar().setAccessibleName("Panels in the centre")
+        self._tabbed = [place for place in places if place.area == CENTRE]
+        self._aside: dict[QDockWidget, bool] = {}
+        """The docks that stepped aside, each with whether it was in front of its neighbours."""
+        for place in self._tabbed:
+            self.tabs.addTab(self.panels[place.name], place.name)
+        self.tabs.currentChanged.connect(self._make_room)
+        column.addWidget(self.tabs, 1)
         window.setCentralWidget(centre)
         window.setDockNestingEnabled(True)
 
     def reset(self) -> None:
         """Put every dock in its default place."""
         window = self._window
+        self.tabs.setCurrentIndex(0)
         for dock in self.widgets.values():
             dock.setFloating(False)
             window.removeDockWidget(dock)
@@ -95,10 +114,14 @@ class Docks:
 
     def reveal(self, name: str) -> None:
         """Bring a panel into view and give it the keyboard."""
+        panel = self.panels[name]
         if dock := self.widgets.get(name):
+            if dock in self._aside:
+                self.bring_back()
             dock.show()
             dock.raise_()
-        panel = self.panels[name]
+        else:
+            self.tabs.setCurrentWidget(panel)
         panel.activateWindow()
         stops = (
             child
@@ -106,6 +129,26 @@ class Docks:
             if child.focusPolicy() & Qt.FocusPolicy.TabFocus and child.isVisible() and child.isEnabled()
         )
         (panel.focusProxy() or next(stops, panel)).setFocus()
+
+    def bring_back(self) -> None:
+        """Show the docks that stepped aside for a wide panel."""
+        aside, self._aside = self._aside, {}
+        for dock in aside:
+            dock.show()
+        for dock, in_front in aside.items():
+            if in_front:
+                dock.raise_()
+
+    def _make_room(self, index: int) -> None:
+        if not self._tabbed[index].wide:
+            self.bring_back()
+        elif self._centre.width() < _ROOMY_WIDTH:
+            for dock in self.widgets.values():
+                in_the_way = self._window.dockWidgetArea(dock) in (RIGHT, BOTTOM)
+                if in_the_way and dock.isVisible() and not dock.isFloating():
+                    self._aside[dock] = not dock.visibleRegion().isEmpty()
+            for dock in self._aside:
+                dock.hide()
 
     def _dock(self, name: str) -> QDockWidget:
         dock = _DockWidget(name, self._window)
