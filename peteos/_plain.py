@@ -3,7 +3,9 @@
 import itertools
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,14 +57,27 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 def write_atomically(path: Path, text: str) -> None:
     """Replace a file's text so that a crash leaves the old or the new. Links and permissions stay."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{new_id()}")
+    write_together({path: text})
+
+
+def write_together(texts: Mapping[Path, str]) -> None:
+    """Write several files atomically. None is replaced until all are on disk, and a failure undoes the rest."""
+    drafts: dict[Path, Path] = {}
     try:
-        draft.touch(path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666)
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        for link, text in texts.items():
+            path = link.resolve()
+            draft = drafts[path] = path.with_name(f".{path.name}.{new_id()}")
+            draft.touch(path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666)
+            with draft.open("w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+        with ExitStack() as undo:
+            for path, draft in drafts.items():
+                old = path.read_bytes() if len(drafts) > 1 and path.exists() else None
+                draft.replace(path)
+                undo.callback(path.unlink if old is None else partial(path.write_bytes, old))
+            undo.pop_all()
     finally:
-        draft.unlink(missing_ok=True)
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

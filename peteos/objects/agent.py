@@ -3,6 +3,7 @@
 import itertools
 import threading
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from peteos._plain import suggest
@@ -23,8 +24,8 @@ _roles_loaded_for: object = None
 _mutex = threading.RLock()
 
 
-def merged_role(cls: type[Agentic]) -> Role:
-    """Return the role that a new instance would get. It may be shared, so copy it before any change."""
+def load_default_roles() -> Path | None:
+    """Load the `roles` folder beside the configuration, once. Returns the configuration's file."""
     global _roles_loaded_for
     path = load_config().path
     if path is not _roles_loaded_for:
@@ -32,6 +33,12 @@ def merged_role(cls: type[Agentic]) -> Role:
             if path is not _roles_loaded_for:
                 RoleManager.load_defaults(path and path.parent / "roles")
                 _roles_loaded_for = path
+    return path
+
+
+def merged_role(cls: type[Agentic]) -> Role:
+    """Return the role that a new instance would get. It may be shared, so copy it before any change."""
+    load_default_roles()
     canonical = describe(cls).role
     override = RoleManager.get_role(canonical.name)
     return RoleManager.merge(canonical, override) if override else canonical

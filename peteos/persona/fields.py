@@ -24,7 +24,7 @@ def _name(value: Any) -> str:
 def _pattern(value: Any) -> str:
     try:
         re.compile(_text(value))
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"has {value!r}, which is not a regular expression: {error}") from None
     return str(value)
 

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from peteos.errors import RoleError
-from peteos.persona.folders import holds_role, role_name
+from peteos.persona.folders import holds_role, role_folders, role_name
 from peteos.persona.role import Role
 
 OVERRIDABLE = ("model", "description", "system_prompt", "system_prompt_hooks")
@@ -96,17 +96,14 @@ class RoleManager:
 
 def read_roles(directory: Path) -> dict[str, Role | RoleError]:
     """Read each role folder in a directory, without registering any. Stray files are passed over."""
-    if not directory.is_dir():
-        raise RoleError(f"{directory} is not a folder.")
-    found: dict[str, Role | RoleError] = {}
-    for folder in sorted(directory.iterdir()):
-        try:
-            if folder.is_dir() and not folder.name.startswith((".", "__")) and holds_role(folder):
-                found[role_name(folder)] = Role.load_from_path(folder)
-        except RoleError as error:
-            found[role_name(folder)] = error
-        except OSError as error:
-            found[role_name(folder)] = RoleError(f"{folder} cannot be read: {error.strerror}.")
-    if not found and (directory / "description.md").exists():
-        raise RoleError(f"{directory} is one role's folder. Pass the folder that holds it.")
-    return found
+    return {role_name(folder): role for folder in role_folders(directory) if (role := read_role(folder))}
+
+
+def read_role(folder: Path) -> Role | RoleError | None:
+    """Return a folder's role, or what is wrong with it, or None if it is not meant as one."""
+    try:
+        return Role.load_from_path(folder) if folder.is_dir() and holds_role(folder) else None
+    except RoleError as error:
+        return error
+    except OSError as error:
+        return RoleError(f"{folder} cannot be read: {error.strerror}.")
