@@ -11,6 +11,7 @@ from peteos.debug.areas.approvals import Approvals
 from peteos.debug.areas.inspection import Inspection
 from peteos.debug.areas.models import Models
 from peteos.debug.areas.objects import Objects
+from peteos.debug.areas.roles import Roles
 from peteos.debug.areas.runs import Runs
 from peteos.debug.areas.targets import Targets
 from peteos.debug.commands import Command, Done, Failed, Notice
@@ -40,6 +41,7 @@ class Host:
         self.runs = Runs(self)
         self.approvals = Approvals(self)
         self.answers = Answers(self)
+        self.roles = Roles(self)
         self.inspection = Inspection(self)
 
     async def __aenter__(self) -> Self:

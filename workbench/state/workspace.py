@@ -58,9 +58,11 @@ class Workspace:
         self.models_changed: Signal[[]] = Signal()
         self.runs_changed: Signal[[]] = Signal()
         self.roles_changed: Signal[[]] = Signal()
+        self.answered: Signal[[Command, Any]] = Signal()
+        """Each command that succeeded, with its answer."""
 
         self._submit = submit
-        self._waiting: dict[str, tuple[OnDone, OnFailed]] = {}
+        self._waiting: dict[str, tuple[Command, OnDone, OnFailed]] = {}
         self._kinds: dict[str, tuple[str, str]] = {}
         """The module and class name of each live object."""
         self._choices: dict[str, str] = {}
@@ -105,7 +107,7 @@ class Workspace:
                 self.models_changed.emit()
 
     def send(self, command: Command, on_done: OnDone = None, on_failed: OnFailed = None) -> None:
-        self._waiting[command.id] = (on_done, on_failed)
+        self._waiting[command.id] = (command, on_done, on_failed)
         self._submit(command)
 
     def open_target(self, target: str, on_done: OnDone = None) -> None:
@@ -213,11 +215,12 @@ class Workspace:
 
     def _take_notice(self, notice: Notice) -> None:
         if isinstance(notice, Done):
-            on_done, _ = self._waiting.pop(notice.id)
+            command, on_done, _ = self._waiting.pop(notice.id)
+            self.answered.emit(command, notice.value)
             if on_done:
                 on_done(notice.value)
         elif isinstance(notice, Failed):
-            _, on_failed = self._waiting.pop(notice.id)
+            _, _, on_failed = self._waiting.pop(notice.id)
             (on_failed or self.problem.emit)(notice.problem)
         else:
             if isinstance(notice, ObjectGone):

@@ -36,6 +36,10 @@ class Models:
         self._scripted[_id(model)] = model
         return _id(model)
 
+    def served(self) -> list[Model]:
+        """What the backends listed when they were last asked."""
+        return list(self._served.values())
+
     def for_run(self, id: str) -> Model | None:
         """With no id the roles choose, unless there is nothing to choose from."""
         if id:

@@ -1,0 +1,1 @@
+"""What the role editor needs of a host."""

@@ -1,0 +1,129 @@
+"""The plain data of the role editor."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from peteos.debug.commands import Command, Notice
+from peteos.events import RoleSnapshot
+
+
+class Override(Struct, frozen=True):
+    """What is laid over a class's own role. An empty field changes nothing."""
+
+    model: str = ""
+    description: str = ""
+    system_prompt: str = ""
+    hooks: tuple[str, ...] = ()
+    """Each is a `HookInfo.id`."""
+    ignored: tuple[tuple[str, str], ...] = ()
+    """Fields that it sets to no effect, each with its value as JSON."""
+
+    def storable(self) -> "Override":
+        """The part that is saved, as a folder gives it back."""
+        description, prompt = (
+            text.replace("\r\n", "\n").replace("\r", "\n").strip().lstrip("\ufeff").strip()
+            for text in (self.description, self.system_prompt)
+        )
+        return Override("" if self.model == ".*" else self.model, description, prompt)
+
+
+class StoredRole(Struct, frozen=True):
+    """What a role's folder holds."""
+
+    override: Override = Override()
+    problem: str = ""
+
+
+class RoleList(Struct, frozen=True):
+    canonical: dict[str, RoleSnapshot]
+    """By the id of the class."""
+    overrides: dict[str, Override]
+    folder: str = ""
+    """The `roles` folder beside the configuration, if there is one."""
+
+
+class HookInfo(Struct, frozen=True):
+    id: str
+    summary: str
+
+
+class ModelMatches(Struct, frozen=True):
+    models: tuple[str, ...] = ()
+    """The one that a run would get comes first."""
+    note: str = ""
+    """Why none is listed, or why a run would fail all the same."""
+
+
+class RoleApplied(Struct, frozen=True):
+    objects: int = 0
+    threads: int = 0
+    running: int = 0
+    kept: tuple[str, ...] = ()
+    """Fields that some object had set for itself, and keeps."""
+
+
+class RoleFolder(Struct, frozen=True):
+    path: str
+    roles: dict[str, StoredRole]
+
+
+class RoleSaved(Struct, frozen=True):
+    outcome: Literal["saved", "conflict", "has_comments"]
+    stored: StoredRole | None
+    """What the folder holds now."""
+
+
+class ListRoles(Command, frozen=True):
+    """Answered with `RoleList`."""
+
+
+class SetOverrides(Command, frozen=True):
+    """Registers each, or unregisters it if it is None. Answered with why any was refused, by name."""
+
+    overrides: dict[str, Override | None]
+
+
+class ApplyRole(Command, frozen=True):
+    """Gives the role to those of the objects that have its name. Answered with `RoleApplied`."""
+
+    name: str
+    objects: tuple[str, ...]
+
+
+class MatchModels(Command, frozen=True):
+    """Answered with `ModelMatches`."""
+
+    pattern: str
+
+
+class ListHooks(Command, frozen=True):
+    """Answered with a `HookInfo` for each imported function that could be a hook. None is called."""
+
+
+class PreviewHook(Command, frozen=True):
+    """Calls the function. Answered with its text."""
+
+    hook: str
+
+
+class OpenRoleFolder(Command, frozen=True):
+    """Answered with `RoleFolder`. It registers nothing. From then on this folder alone is watched."""
+
+    path: str
+
+
+class SaveRole(Command, frozen=True):
+    """Writes into the open folder. Answered with `RoleSaved`."""
+
+    name: str
+    override: Override
+    replaces: StoredRole | None
+    """What the edit began from. If the folder holds something else, nothing is written."""
+    drop_comments: bool = False
+
+
+class RoleFilesChanged(Notice, frozen=True):
+    path: str
+    roles: dict[str, StoredRole | None]
+    """None for a role whose files are gone."""
