@@ -16,7 +16,7 @@ from peteos.engine.approval import DeniedError, pass_gate
 from peteos.engine.controller import Call, Outcome
 from peteos.engine.runner import Runner, current
 from peteos.engine.task_groups import mending_task_groups
-from peteos.events import ToolCalled, ToolReturned
+from peteos.events import ArgumentsEdited, ToolCalled, ToolReturned
 from peteos.tools import Tool
 from peteos.tools.base import in_thread
 from peteos.tools.builtin import ENDING_TOOLS, PRODUCE_OUTPUT
@@ -135,9 +135,11 @@ async def _attempt(
         if approved is not arguments:
             edited = True
             arguments, values = tool.signature.parse(approved)
+    edit = to_json(arguments).decode() if edited else ""
+    if edit and run.observers:
+        run.emit(ArgumentsEdited, span, arguments=edit)
     outcome = await _execute(run, tool, values)
-    if edited:
-        outcome.edited_arguments = to_json(arguments).decode()
+    outcome.edited_arguments = edit
     return outcome
 
 

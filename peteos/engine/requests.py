@@ -191,10 +191,9 @@ def _admit(run: Runner, message: Message, span: str) -> list[Pending]:
             sendable = call = replace(call, arguments=to_json(arguments).decode())
         kept.append(sendable if TOOL_NAME.fullmatch(call.name) else replace(sendable, name="unknown_tool"))
         pending.append((call, arguments))
-    if (calls := tuple(kept)) != message.tool_calls:
-        message = replace(message, tool_calls=calls)
-    if calls or message.text.strip():  # Several providers refuse an empty assistant message.
-        run.add(message, "reply", span)
+    if kept or message.text.strip():  # Several providers refuse an empty assistant message.
+        # A script may give one Reply twice, and an id stands for one place in one thread.
+        run.add(replace(message, tool_calls=tuple(kept), id=new_id()), "reply", span)
     return pending
 
 

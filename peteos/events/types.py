@@ -7,7 +7,7 @@ A span is a run, a model request or a tool call. One run emits, in this order:
         [MessageAdded, MessageDrained]...
         ModelRequested, [TextDelta | Retried]..., ModelReplied, [MessageAdded]
         for each call:
-            ToolCalled, [ApprovalAsked, ApprovalDecided], [sub-agent runs, MessageQueued]...,
+            ToolCalled, [ApprovalAsked, ApprovalDecided], [ArgumentsEdited], [sub-agent runs, MessageQueued]...,
             ToolReturned, MessageAdded
     RunFinished
 
@@ -172,6 +172,12 @@ class ApprovalDecided(Event, frozen=True, kw_only=True):
     reason: str = ""
 
 
+class ArgumentsEdited(Event, frozen=True, kw_only=True):
+    """An approver or the controller changed a call's arguments, and the tool is about to run with these."""
+
+    arguments: str
+
+
 class ToolReturned(Event, frozen=True, kw_only=True):
     status: Literal["ok", "error", "denied", "skipped", "cancelled"]
     result: str
@@ -205,6 +211,7 @@ AnyEvent = (
     | ToolCalled
     | ApprovalAsked
     | ApprovalDecided
+    | ArgumentsEdited
     | ToolReturned
     | MessageQueued
     | MessageDrained

@@ -83,7 +83,7 @@ class Masker:
         return masked
 
     def _arguments(self, event: ev.Event) -> ev.Event:
-        if type(event) is ev.ToolCalled:
+        if type(event) is ev.ToolCalled or type(event) is ev.ArgumentsEdited:
             arguments = self._learn(event.arguments, event.run)
             return event if arguments is event.arguments else replace(event, arguments=arguments)
         if type(event) is ev.ToolReturned and (event.edited_arguments or event.status == "error"):
