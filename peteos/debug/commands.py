@@ -44,6 +44,12 @@ class Imported(Struct, frozen=True):
     classes: tuple[ClassInfo, ...] = ()
     schemas: tuple[SchemaInfo, ...] = ()
     problem: Problem | None = None
+    location: str = ""
+    """Its absolute path, or its dotted name. Empty if there is no such file."""
+    kept: bool = False
+    """A reload failed, so the classes are those from before it."""
+    loading: int = 0
+    """Changes when the code behind the classes may have."""
 
 
 class ModelInfo(Struct, frozen=True):
@@ -74,7 +80,15 @@ class Command(Struct, frozen=True, kw_only=True, tag=True):
 
 
 class ImportTarget(Command, frozen=True):
-    """Answered with `Imported`."""
+    """Answered with `Imported`. A target that is open already is reloaded if it has changed or failed."""
+
+    target: str
+    again: bool = False
+    """Reload it even if no file has changed."""
+
+
+class CloseTarget(Command, frozen=True):
+    """Its instances stay usable."""
 
     target: str
 
@@ -143,6 +157,19 @@ class Done(Notice, frozen=True):
 class Failed(Notice, frozen=True):
     id: str
     problem: Problem
+
+
+class FilesChanged(Notice, frozen=True):
+    """All the files that differ from what was imported, by target. Sent whenever that changes."""
+
+    files: dict[str, tuple[str, ...]]
+
+
+class Printed(Notice, frozen=True):
+    pieces: tuple[tuple[str, str], ...]
+    """Each is "stdout" or "stderr", and a text."""
+    skipped: int = 0
+    """How many characters before these were dropped, in a flood."""
 
 
 class ObjectGone(Notice, frozen=True):

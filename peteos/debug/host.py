@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 from peteos.backends import close_clients
 from peteos.debug.areas.answers import Answers
 from peteos.debug.areas.approvals import Approvals
+from peteos.debug.areas.console import Console
 from peteos.debug.areas.inspection import Inspection
 from peteos.debug.areas.models import Models
 from peteos.debug.areas.objects import Objects
@@ -26,11 +27,13 @@ E = TypeVar("E", bound=Event)
 class Host:
     """Runs user code on the loop that enters it, and watches and approves every run of the process.
 
-    `send` must be quick, and is called from any thread.
+    `send` must be quick, and is called from any thread. Without `capture_output`, prints go only to the
+    process's own streams.
     """
 
-    def __init__(self, send: Callable[[Event | Notice], object]) -> None:
+    def __init__(self, send: Callable[[Event | Notice], object], *, capture_output: bool = True) -> None:
         self.send = send
+        self._console = Console(self) if capture_output else None
         self._handlers: dict[type[Command], Callable[[Any], object]] = {}
         self._listeners: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -46,6 +49,10 @@ class Host:
 
     async def __aenter__(self) -> Self:
         loop = asyncio.get_running_loop()
+        if self._console:
+            self._console.open()
+            self._installed.callback(self._console.close)
+        self._installed.callback(self.targets.close)
         self._installed.callback(loop.set_task_factory, loop.get_task_factory())
         loop.set_task_factory(_task_that_cannot_exit)
         self._installed.enter_context(observe(self._observe, everywhere=True))

@@ -3,9 +3,9 @@
 import sys
 import sysconfig
 import traceback
-from itertools import dropwhile
+from itertools import dropwhile, zip_longest
 from pathlib import Path
-from types import FrameType
+from types import FrameType, TracebackType
 
 from msgspec import Struct
 
@@ -14,6 +14,7 @@ from peteos.tools import MethodTool
 from peteos.tools.results import exception_text
 
 _MACHINERY = ("peteos", "workbench", "qasync", "asyncio", "importlib", "_frozen_importlib")
+_IMPORTER = ("peteos.debug.importing.", "importlib._bootstrap", "_frozen_importlib")
 _MAX_FRAMES = 100
 
 
@@ -42,10 +43,37 @@ def problem_of(error: BaseException) -> Problem:
     text = "".join(traceback.format_exception(type(error), error, start))
     if isinstance(error, SyntaxError):
         return Problem(f"{type(error).__name__}: {error.msg}", text, error.filename or "", error.lineno or 0)
+    return Problem(exception_text(error), text, *_innermost_own(list(traceback.walk_tb(start))))
+
+
+def problem_at(message: str, stack: list[tuple[FrameType, int]]) -> Problem:
+    """The same for a live stack, outermost frame first. It is shown from where an import began."""
+    within = dropwhile(lambda entry: not _is_importer(entry[0]), stack)
+    shown = [entry for entry in within if not _is_machinery(entry[0])]
+    text = "".join(traceback.StackSummary.extract(iter(shown)).format())
+    return Problem(message, f"Traceback (most recent call last):\n{text}", *_innermost_own(shown))
+
+
+def without_importer(start: TracebackType | None) -> TracebackType | None:
+    """Unlink the frames that stand between an import statement and the module that it runs."""
+    kept: list[TracebackType] = []
+    while start:
+        if not _is_importer(start.tb_frame):
+            kept.append(start)
+        start = start.tb_next
+    for entry, following in zip_longest(kept, kept[1:]):
+        entry.tb_next = following
+    return kept[0] if kept else None
+
+
+def _is_importer(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith(_IMPORTER)
+
+
+def _innermost_own(stack: list[tuple[FrameType, int]]) -> tuple[str, int]:
     installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
-    places = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(start) if not _is_machinery(f)]
-    own = [place for place in places if not place[0].startswith(installed)] or places or [("", 0)]
-    return Problem(exception_text(error), text, *own[-1])
+    places = [(frame.f_code.co_filename, line) for frame, line in stack if not _is_machinery(frame)]
+    return ([place for place in places if not place[0].startswith(installed)] or places or [("", 0)])[-1]
 
 
 def busy_with(thread_id: int) -> Busy | None:

@@ -1,9 +1,11 @@
 """The agent loop, and what surrounds one run of it: the lock, the deadline and the run's events."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from peteos._plain import shorten, suggest
+from peteos._scope import Scope
 from peteos.conversation import Message, Thread
 from peteos.engine.agent import Toolset
 from peteos.engine.calls import MAX_EVENT_CHARS, run_calls, user_traceback
@@ -15,6 +17,9 @@ from peteos.engine.runner import Runner, current
 from peteos.errors import Error, ToolDefinitionError
 from peteos.events import LockAcquired, LockWaited, ObjectSeen, RunFinished, RunStarted
 from peteos.tools.results import exception_text, result_text
+
+start_checks: Scope[Callable[[Runner], None]] = Scope("peteos.start_checks")
+"""Each may refuse a run by raising, before anything of it has happened."""
 
 
 async def _loop(run: Runner, asker: Asker, tools: Toolset) -> Any:
@@ -50,6 +55,8 @@ async def execute(
     lock_timeout: float | None = None,
 ) -> Any:
     """Carry out a run in the caller's task. Without a prompt, it goes on from where `thread` ends."""
+    for check in start_checks.get():
+        check(run)
     text = prompt.text if prompt else ""
     if run.observers:
         _report_start(run, text)

@@ -1,137 +1,167 @@
-"""Imports targets, and keeps their agentic classes and output schemas by id."""
+"""Opens, reloads and closes targets, and says when their files change."""
 
 from __future__ import annotations
 
-import dataclasses
-import inspect
+import asyncio
+import os
 import sys
-from enum import Enum
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter, time
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from peteos.debug.commands import ClassInfo, Imported, ImportTarget, SchemaInfo
-from peteos.debug.example import Example
-from peteos.debug.importing import import_target, with_submodules
+from peteos.debug.commands import CloseTarget, FilesChanged, Imported, ImportTarget
+from peteos.debug.importing.attempt import Attempt
+from peteos.debug.importing.listing import PLAIN_SCHEMAS, Listing
+from peteos.debug.importing.places import Place, locate
+from peteos.debug.importing.projects import Finder
+from peteos.debug.importing.sources import digest_of, source_of
 from peteos.debug.stacks import CommandError, problem_of
-from peteos.objects import AgenticObject, describe
+from peteos.objects import AgenticObject
 
 if TYPE_CHECKING:
     from peteos.debug.host import Host
 
-_PLAIN_SCHEMAS = {"str": str, "int": int, "float": float, "bool": bool, "list[str]": list[str], "dict": dict}
-_LIBRARIES = {"peteos", "pydantic", *sys.stdlib_module_names}
+WATCH_SECONDS = 0.5
+_COARSEST_STAMP_SECONDS = 2
+
+
+@dataclass(slots=True)
+class _Open:
+    imported: Imported
+    listing: Listing
+    in_use: Attempt
+    latest: Attempt
+    """Not the one in use, if a reload has failed."""
 
 
 class Targets:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._classes: dict[str, tuple[type[AgenticObject], ModuleType]] = {}
-        self._schemas: dict[str, Any] = dict(_PLAIN_SCHEMAS)
-        self._modules: dict[str, list[ModuleType]] = {}
+        self._working = Path.cwd()  # User code may leave it.
+        self._finder = Finder()
+        self._open: dict[str, _Open] = {}
+        """By target, the latest to be loaded last."""
+        self._watching: asyncio.Task[None] | None = None
+        self._read: dict[str, tuple[object, bytes]] = {}
+        self._told: dict[str, dict[str, bytes]] = {}
         host.handle(ImportTarget, self.open)
+        host.handle(CloseTarget, self._close_target)
 
     def modules(self) -> dict[str, list[ModuleType]]:
         """Return the modules of each open target."""
-        return dict(self._modules)
+        return {target: each.listing.modules for target, each in self._open.items()}
 
     def classes(self) -> dict[str, type[AgenticObject]]:
         """Return the agentic classes of all open targets, by id."""
-        return {id: kind for id, (kind, _) in self._classes.items()}
+        return {id: kind for each in self._open.values() for id, (kind, _) in each.listing.classes.items()}
 
     def functions(self) -> dict[str, FunctionType]:
         """Return the functions that open targets define or import from the user's code, by `module:name`."""
-        return {
-            f"{module.__name__}:{name}": value
-            for modules in self.modules().values()
-            for module in modules
-            for name, value in list(vars(module).items())
-            if type(value) is FunctionType and str(value.__module__).partition(".")[0] not in _LIBRARIES
-        }
+        return {id: found for each in self._open.values() for id, found in each.listing.functions().items()}
 
     def find_class(self, id: str) -> tuple[type[AgenticObject], ModuleType]:
         """Return a class, and the module that offers it."""
-        if id not in self._classes:
-            raise CommandError(f"There is no class {id!r}. Open its file first.")
-        return self._classes[id]
+        for each in reversed(self._open.values()):
+            if id in each.listing.classes:
+                return each.listing.classes[id]
+        raise CommandError(f"There is no class {id!r}. Open its file first.")
 
     def find_schema(self, id: str) -> Any:
-        if id and id not in self._schemas:
+        for schemas in (PLAIN_SCHEMAS, *(each.listing.schemas for each in reversed(self._open.values()))):
+            if id in schemas:
+                return schemas[id]
+        if id:
             raise CommandError(f"There is no output schema {id!r}. Open its file first.")
-        return self._schemas.get(id)
+        return None
 
     def open(self, command: ImportTarget) -> Imported:
-        failures: list[BaseException] = []
+        target, before = command.target, self._open.get(command.target)
         try:
-            modules = list(with_submodules(import_target(command.target), failures))
-        except BaseException as error:
-            return Imported(command.target, problem=problem_of(error))
-        self._modules[command.target] = modules
-        # type(), because isinstance() would wake a lazy proxy.
-        example = next((value for value in vars(modules[0]).values() if type(value) is Example), None)
-        found = _types_in(modules)
-        classes, schemas = [], []
-        for kind, (module, name) in found.items():
-            id = f"{module.__name__}:{name}"
-            if issubclass(kind, AgenticObject):
-                try:
-                    info = _class_info(kind, id, command.target)
-                except Exception as error:
-                    failures.append(error)
-                    continue
-                self._classes[id] = kind, module
-                classes.append(self._with_example(info, kind, example, found) if example else info)
-            elif _is_schema(kind):
-                self._schemas[id] = kind
-                schemas.append(SchemaInfo(id, name))
-        schemas += [SchemaInfo(name, name) for name in _PLAIN_SCHEMAS]
-        problem = problem_of(failures[0]) if failures else None
-        return Imported(command.target, tuple(classes), tuple(schemas), problem)
+            place = locate(target, self._working)
+        except (CommandError, OSError, ValueError, RuntimeError) as error:
+            problem = problem_of(
+                error if isinstance(error, CommandError) else CommandError(f"{target}: {error}")
+            )
+            if not before:
+                return Imported(target, problem=problem)
+            before.imported = replace(before.imported, problem=problem, kept=bool(before.imported.classes))
+            return before.imported
+        before = before or next(
+            (o for o in self._open.values() if o.imported.location == place.location), None
+        )
+        changed = bool(before and self._changes(before))
+        if before and not (changed or command.again or before.imported.problem):
+            return before.imported
+        # With no edit to go by, a reload runs the target's own package again.
+        keeping = () if command.again and not changed else self._open.values()
+        shared = {source.name.partition(".")[0] for each in keeping for source in each.in_use.sources()}
+        opened = self._load(before.imported.target if before else target, place, before, shared)
+        self._open.pop(opened.imported.target, None)
+        self._open[opened.imported.target] = opened
+        # Python forgets a module that failed, but annotations and source are looked up through it.
+        for module in (module for each in self._open.values() for module in each.listing.modules):
+            if (source := source_of(module)) and source.failed:
+                sys.modules.setdefault(source.name, module)
+        self._watching = self._watching or self._host.spawn(self._watch())
+        self._look()
+        return opened.imported
 
-    def _with_example(
-        self, info: ClassInfo, kind: type, example: Example, found: dict[type, tuple[ModuleType, str]]
-    ) -> ClassInfo:
-        info = replace(info, default_model=self._host.models.add_scripted(example.model))
-        if kind is not example.cls:
-            return info
-        module, name = found[example.schema]
-        return replace(info, example_prompt=example.prompt, example_schema=f"{module.__name__}:{name}")
+    def close(self) -> None:
+        self._finder.close()
 
+    def _load(self, target: str, place: Place, before: _Open | None, shared: set[str]) -> _Open:
+        attempt = Attempt(self._finder, place, shared)
+        listing = Listing(target, attempt.modules, self._host.models.add_scripted)
+        problem = next(iter(attempt.problems + listing.problems), None)
+        if problem and before and before.listing.classes:
+            was_whole = not (before.in_use.problems or before.listing.problems)
+            if was_whole or before.listing.classes.keys() - listing.classes.keys():
+                attempt.take_back()
+                kept = replace(before.imported, problem=problem, kept=True)
+                return _Open(kept, before.listing, before.in_use, attempt)
+        infos = tuple(listing.class_infos), tuple(listing.schema_infos)
+        imported = Imported(target, *infos, problem, place.location, loading=self._next_loading())
+        return _Open(imported, listing, attempt, attempt)
 
-def _types_in(modules: list[ModuleType]) -> dict[type, tuple[ModuleType, str]]:
-    """Return each class once, under the module that defines it if that is one of these."""
-    found: dict[type, tuple[ModuleType, str]] = {}
-    for module in modules:
-        for name, value in list(vars(module).items()):
-            if not issubclass(type(value), type) or name.startswith("_"):
-                continue
-            at_home = (value.__module__, value.__name__) == (module.__name__, name)
-            if at_home or (value not in found and str(value.__module__).partition(".")[0] not in _LIBRARIES):
-                found[value] = module, name
-    return found
+    def _next_loading(self) -> int:
+        return 1 + max((each.imported.loading for each in self._open.values()), default=0)
 
+    def _close_target(self, command: CloseTarget) -> None:
+        self._open.pop(command.target, None)
+        self._look()
 
-def _is_schema(kind: type) -> bool:
-    if issubclass(kind, Enum):
-        return len(kind) > 0
-    pydantic = sys.modules.get("pydantic")
-    return dataclasses.is_dataclass(kind) or (pydantic is not None and issubclass(kind, pydantic.BaseModel))
+    async def _watch(self) -> None:
+        """By polling, which also works on network drives, and whichever way an editor saves."""
+        took = 0.0
+        while True:
+            await asyncio.sleep(max(WATCH_SECONDS, 100 * min(took, 0.05)))
+            began = perf_counter()
+            self._look()
+            took = perf_counter() - began
 
+    def _look(self) -> None:
+        changes = {target: found for target, each in self._open.items() if (found := self._changes(each))}
+        if changes != self._told:
+            self._told = changes
+            self._host.send(FilesChanged({target: tuple(found) for target, found in changes.items()}))
 
-def _class_info(kind: type[AgenticObject], id: str, target: str) -> ClassInfo:
-    definition = describe(kind)
-    prompt = definition.fragments[-1][1] if definition.fragments else ""
-    parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
-    required = [
-        p for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    ]
-    return ClassInfo(
-        id,
-        kind.__name__,
-        target,
-        summary=" ".join(prompt.split("\n\n")[0].split()),
-        tool_count=len(definition.tools),
-        required_arguments=tuple(p.name for p in required),
-        module=kind.__module__,
-    )
+    def _changes(self, opened: _Open) -> dict[str, bytes]:
+        now = ((path, then, self._digest(path)) for path, then in opened.latest.digests().items())
+        return {path: digest for path, then, digest in now if digest != then}
+
+    def _digest(self, path: str) -> bytes:
+        try:
+            stat = os.stat(path)
+        except OSError:
+            return b""
+        # The stamp may be too coarse to tell two quick saves apart, so a recent file is always read.
+        stamp = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino)
+        known = self._read.get(path)
+        if known is None or known[0] != stamp:
+            settled = time() - max(stat.st_mtime, stat.st_ctime) > _COARSEST_STAMP_SECONDS
+            known = self._read[path] = stamp if settled else None, digest_of(path)
+        return known[1]

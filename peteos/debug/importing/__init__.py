@@ -1,0 +1,1 @@
+"""Imports the user's code much as Python would run it, but never as `__main__`."""

@@ -1,0 +1,97 @@
+"""Finds the agentic classes, output schemas and functions in a target's modules."""
+
+import dataclasses
+import inspect
+import sys
+from collections.abc import Callable
+from enum import Enum
+from types import FunctionType, ModuleType
+from typing import Any
+
+from msgspec.structs import replace
+
+from peteos.backends import Model
+from peteos.debug.commands import ClassInfo, Problem, SchemaInfo
+from peteos.debug.example import Example
+from peteos.debug.stacks import problem_of
+from peteos.objects import AgenticObject, describe
+
+PLAIN_SCHEMAS = {"str": str, "int": int, "float": float, "bool": bool, "list[str]": list[str], "dict": dict}
+_LIBRARIES = {"peteos", "pydantic", *sys.stdlib_module_names}
+
+
+class Listing:
+    def __init__(self, target: str, modules: list[ModuleType], add_scripted: Callable[[Model], str]) -> None:
+        self.modules = modules
+        self.classes: dict[str, tuple[type[AgenticObject], ModuleType]] = {}
+        self.schemas: dict[str, Any] = {}
+        self.class_infos: list[ClassInfo] = []
+        self.schema_infos: list[SchemaInfo] = []
+        self.problems: list[Problem] = []
+        found = _types_in(modules)
+        ids = {kind: f"{module.__name__}:{name}" for kind, (module, name) in found.items()}
+        # type(), because isinstance() would wake a lazy proxy.
+        example = next((v for first in modules[:1] for v in vars(first).values() if type(v) is Example), None)
+        for kind, (module, name) in found.items():
+            if issubclass(kind, AgenticObject):
+                try:
+                    info = _class_info(kind, ids[kind], target)
+                except Exception as error:
+                    self.problems.append(problem_of(error))
+                    continue
+                if example:
+                    info = replace(info, default_model=add_scripted(example.model))
+                if example and kind is example.cls:
+                    info = replace(info, example_prompt=example.prompt, example_schema=ids[example.schema])
+                self.classes[info.id] = kind, module
+                self.class_infos.append(info)
+            elif _is_schema(kind):
+                self.schemas[ids[kind]] = kind
+                self.schema_infos.append(SchemaInfo(ids[kind], name))
+        self.schema_infos += [SchemaInfo(name, name) for name in PLAIN_SCHEMAS]
+
+    def functions(self) -> dict[str, FunctionType]:
+        return {
+            f"{module.__name__}:{name}": value
+            for module in self.modules
+            for name, value in list(vars(module).items())
+            if type(value) is FunctionType and str(value.__module__).partition(".")[0] not in _LIBRARIES
+        }
+
+
+def _types_in(modules: list[ModuleType]) -> dict[type, tuple[ModuleType, str]]:
+    """Return each class once, under the module that defines it if that is one of these."""
+    found: dict[type, tuple[ModuleType, str]] = {}
+    for module in modules:
+        for name, value in list(vars(module).items()):
+            if not issubclass(type(value), type) or name.startswith("_"):
+                continue
+            at_home = (value.__module__, value.__name__) == (module.__name__, name)
+            if at_home or (value not in found and str(value.__module__).partition(".")[0] not in _LIBRARIES):
+                found[value] = module, name
+    return found
+
+
+def _is_schema(kind: type) -> bool:
+    if issubclass(kind, Enum):
+        return len(kind) > 0
+    pydantic = sys.modules.get("pydantic")
+    return dataclasses.is_dataclass(kind) or (pydantic is not None and issubclass(kind, pydantic.BaseModel))
+
+
+def _class_info(kind: type[AgenticObject], id: str, target: str) -> ClassInfo:
+    definition = describe(kind)
+    prompt = definition.fragments[-1][1] if definition.fragments else ""
+    parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
+    required = [
+        p for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+    return ClassInfo(
+        id,
+        kind.__name__,
+        target,
+        summary=" ".join(prompt.split("\n\n")[0].split()),
+        tool_count=len(definition.tools),
+        required_arguments=tuple(p.name for p in required),
+        module=kind.__module__,
+    )

@@ -1,0 +1,260 @@
+"""Gives each project its own modules, though all share `sys.modules`.
+
+A project's folders go last on `sys.path`, so its `email.py` cannot break a library. A module whose name is
+taken is loaded as `email_2`, and the project's own import statements are led there.
+"""
+
+from __future__ import annotations
+
+import builtins
+import importlib.util
+import itertools
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib.machinery import BuiltinImporter, FrozenImporter, ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from peteos.debug.importing.places import Place, is_installed
+from peteos.debug.importing.sources import Source, source_of
+from peteos.debug.stacks import without_importer
+
+_OURS = ("peteos", "workbench")
+
+
+def _paths(spec: ModuleSpec | None) -> list[Path]:
+    """A module's file, or a package's folders."""
+    if spec is None:
+        return []
+    found = spec.submodule_search_locations or ([spec.origin] if spec.has_location and spec.origin else [])
+    return [Path(path).resolve() for path in found]
+
+
+class Project:
+    def __init__(self, finder: Finder, root: Path) -> None:
+        self.finder = finder
+        self.first = [root]
+        self.fallbacks: list[Path] = []
+        self.names: dict[str, str] = {}
+        """What each top-level name has turned out to mean here."""
+
+    def name_of(self, name: str) -> str:
+        if name not in self.names:
+            own = self._own(name)
+            self.names[name] = self.finder.name_for(name, own, self) if own else name
+        return self.names[name]
+
+    def _own(self, name: str) -> Path | None:
+        if (
+            name in ("peteos", "__main__")
+            or BuiltinImporter.find_spec(name)
+            or FrozenImporter.find_spec(name)
+        ):
+            return None
+        specs = ((f, PathFinder.find_spec(name, [str(f)])) for f in (*self.first, *self.fallbacks))
+        found = [(folder, spec) for folder, spec in specs if spec]
+        if not found:
+            return None
+        # As in Python, a folder with no __init__.py comes after everything else.
+        folder, spec = next((pair for pair in found if pair[1].origin), found[0])
+        if (spec.origin and folder in self.first) or not self.finder.is_outside(name):
+            return Path(spec.origin) if spec.origin and not spec.submodule_search_locations else folder / name
+        return None
+
+    @contextmanager
+    def executing(self, source: Source) -> Iterator[None]:
+        """Notes who loads a module, also through importlib, and also if it fails."""
+        stack = self.finder.thread.stack
+        if stack:
+            stack[-1].need(source)
+        if self.finder.thread.project:
+            self.finder.thread.loaded.append(source)
+        stack.append(source)
+        try:
+            yield
+        finally:
+            stack.pop()
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.project: Project | None = None
+        self.path: list[str] = []
+        self.stack: list[Source] = []
+        self.loaded: list[Source] = []
+
+
+class Finder:
+    def __init__(self) -> None:
+        self.thread = _Thread()
+        self._projects: dict[Path, Project] = {}
+        self._tops: dict[str, tuple[Path, Project]] = {}
+        self._folders: dict[Path, Project] = {}
+        self._added: list[str] = []
+        self._plain_import: Any = None
+
+    @contextmanager
+    def importing(self, place: Place) -> Iterator[list[Source]]:
+        """Gives a list, which fills with what is loaded during the block."""
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+            self._plain_import, builtins.__import__ = builtins.__import__, self._import
+        importlib.invalidate_caches()
+        project = self._projects.setdefault(place.root, Project(self, place.root))
+        project.fallbacks = list(dict.fromkeys((*project.fallbacks, *place.fallbacks)))
+        project.names.clear()
+        for folder in (place.root, *place.fallbacks):
+            if not is_installed(folder):
+                self._folders.setdefault(folder, project)
+            if str(folder) not in sys.path:
+                sys.path.append(str(folder))
+                self._added.append(str(folder))
+        thread = self.thread
+        thread.project, thread.path, thread.loaded = project, sys.path.copy(), []
+        try:
+            yield thread.loaded
+        finally:
+            self._adopt_path(project)
+            thread.project, thread.loaded = None, []
+
+    def top_name(self, place: Place) -> str:
+        project, name = self._projects[place.root], place.parts[0]
+        return self.name_for(name, place.top, project) if place.top else project.name_of(name)
+
+    def loaded(self) -> dict[str, Source]:
+        sources = ((name, source_of(module)) for name, module in sys.modules.copy().items())
+        return {name: source for name, source in sources if source and source.project.finder is self}
+
+    def close(self) -> None:
+        """Leave the import system as it was found."""
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+        if builtins.__import__ == self._import:
+            builtins.__import__ = self._plain_import
+        namespaces = [name for name, (path, _) in self._tops.items() if not _init_or_file(path).is_file()]
+        for name in (*self.loaded(), *namespaces):
+            sys.modules.pop(name, None)
+        sys.path[:] = [entry for entry in sys.path if entry not in self._added]
+
+    def name_for(self, name: str, path: Path, project: Project) -> str:
+        """Return the top-level name under which a file or folder is loaded: its own, if that is free."""
+        path = path.resolve()
+        for candidate in itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2))):
+            if candidate in self._tops:
+                if self._tops[candidate][0] == path:
+                    break
+            elif candidate not in sys.stdlib_module_names:
+                spec = self._known(candidate)
+                if _paths(spec) == [path] or (spec is None and candidate not in sys.modules):
+                    self._tops[candidate] = path, project
+                    break
+        return candidate
+
+    def is_outside(self, name: str) -> bool:
+        """Whether Python finds a module of this name that belongs to no open project."""
+        paths = _paths(self._ask_others(name, None))
+        return name in sys.stdlib_module_names or any(path.parent not in self._folders for path in paths)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        top = name.partition(".")[0]
+        if top in _OURS:
+            return None
+        project = self._tops[top][1] if top in self._tops else None
+        if name in self._tops:
+            spec = _spec_at(name, self._tops[name][0])
+        else:
+            spec = self._ask_others(name, path)
+        if spec and spec.origin and type(spec.loader) is SourceFileLoader:
+            parent = source_of(sys.modules.get(top))
+            if project := project or (parent.project if parent else self._project_of(spec)):
+                spec.loader = Source(name, spec.origin, project)
+        return spec
+
+    def _project_of(self, spec: ModuleSpec) -> Project | None:
+        if is_installed(Path(spec.origin or "")):
+            return None
+        return self._folders.get(_paths(spec)[0].parent) or self.thread.project
+
+    def _known(self, name: str) -> ModuleSpec | None:
+        if name in sys.modules:
+            return getattr(sys.modules[name], "__spec__", None)
+        return self._ask_others(name, None)
+
+    def _ask_others(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        others = (other for other in sys.meta_path.copy() if not isinstance(other, Finder))
+        return next(filter(None, (o.find_spec(name, path) for o in others if hasattr(o, "find_spec"))), None)
+
+    def _adopt_path(self, project: Project) -> None:
+        """Folders that the user's code puts on `sys.path` are part of its project."""
+        before = self.thread.path
+        if sys.path == before:
+            return
+        self.thread.path = sys.path.copy()
+        front = sys.path[: max(len(sys.path) - len(before), 0)]
+        for entry in reversed(sys.path):
+            if sys.path.count(entry) > before.count(entry) and not is_installed(
+                folder := Path(entry).resolve()
+            ):
+                self._folders.setdefault(folder, project)
+                if entry in front:
+                    project.first = list(dict.fromkeys((folder, *project.first)))
+                else:
+                    project.fallbacks = list(dict.fromkeys((*project.fallbacks, folder)))
+        project.names.clear()
+
+    def _import(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        source = globals.get("__loader__") if type(globals) is dict else None
+        # C code passes a list, and then looks in sys.modules for the very name that it asked for.
+        mine = type(source) is Source and source.project.finder is self and type(fromlist) is not list
+        try:
+            if mine and source and not level:
+                name = self._redirect(source, name)
+            module = self._plain_import(name, globals, locals, fromlist, level)
+        except BaseException as error:
+            error.__traceback__ = without_importer(error.__traceback__)
+            raise
+        if mine and source:
+            with suppress(AttributeError):
+                whole = module.__name__ if level else name
+                for each in (whole, *(f"{whole}.{item}" for item in fromlist or ())):
+                    if needed := source_of(sys.modules.get(each)):
+                        source.need(needed)
+        return module
+
+    def _redirect(self, source: Source, name: str) -> str:
+        if self.thread.project:
+            self._adopt_path(self.thread.project)
+        top, dot, rest = name.partition(".")
+        actual = source.project.name_of(top) if top else top
+        # A file that is named after the library that it imports means the library.
+        if (
+            actual == source.name
+            and actual != top
+            and source.path.endswith(f"{top}.py")
+            and self.is_outside(top)
+        ):
+            return name
+        return actual + dot + rest
+
+
+def _init_or_file(path: Path) -> Path:
+    return path / "__init__.py" if path.is_dir() else path
+
+
+def _spec_at(name: str, path: Path) -> ModuleSpec | None:
+    file = _init_or_file(path)
+    if file.is_file():
+        loader = SourceFileLoader(name, str(file)) if file.suffix.lower() in (".py", ".pyw") else None
+        return importlib.util.spec_from_file_location(name, file, loader=loader)
+    if not path.is_dir():
+        return None
+    spec = ModuleSpec(name, None, is_package=True)
+    spec.submodule_search_locations = [str(path)]
+    return spec
