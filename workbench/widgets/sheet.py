@@ -73,10 +73,13 @@ class Sheet(QTextEdit):
         box.setCellSpacing(0)
         box.setCellPadding(6 if passage.wash else 4)
         box.setWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
+        box.setBottomMargin(4 if passage.wash else 0)
+        cell = cursor.insertTable(1, 1, box).cellAt(0, 0)
         if passage.wash:
-            box.setBackground(theme.color(passage.wash))
-            box.setBottomMargin(4)
-        self._put(cursor.insertTable(1, 1, box).cellAt(0, 0).firstCursorPosition(), passage.pieces)
+            look = cell.format()
+            look.setBackground(theme.color(passage.wash))
+            cell.setFormat(look)
+        self._put(cell.firstCursorPosition(), passage.pieces)
 
     def _write_grid(self, cursor: QTextCursor, grid: Grid) -> None:
         shape = QTextTableFormat()
