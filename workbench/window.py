@@ -12,15 +12,18 @@ from workbench.actions import (
     about,
     answering,
     appearance,
+    console,
     files,
     layout,
     models,
     notices,
+    reloading,
     running,
     usage,
 )
 from workbench.panels.approval import ApprovalDialog
 from workbench.panels.classes import ClassesPanel
+from workbench.panels.console import ConsolePanel
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.panels.objects import ObjectsPanel
@@ -39,16 +42,19 @@ DOCKS = [
     Dock("Conversation", ConversationPanel, CENTRE),
     Dock("Inspector", InspectorPanel, RIGHT, height=0.71),
     Dock("Timeline", TimelinePanel, BOTTOM, height=0.29),
+    Dock("Console", ConsolePanel, BOTTOM, behind="Timeline"),
 ]
 
 # Menus and the toolbar fill in this order.
 FEATURES: list[Callable[[Shell], object]] = [
     files.install,
+    reloading.install,
     running.install,
     models.install,
     answering.install,
     usage.install,
     notices.install,
+    console.install,
     layout.install,
     appearance.install,
     about.install,

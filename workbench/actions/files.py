@@ -1,18 +1,24 @@
-"""Opening targets."""
+"""Opening and closing targets."""
 
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QFileDialog, QInputDialog
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QDropEvent, QKeySequence
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 from workbench import theme
 from workbench.actions.shell import Shell
+from workbench.panels.classes import ClassesPanel
+from workbench.state.workspace import DEMO
+from workbench.widgets.listen import listen
 
 _FOLDER_KEY = "files/folder"
+_RECENT_KEY = "files/recent"
+_RECENT_COUNT = 12
 
 
-def install(shell: Shell) -> None:
+def install(shell: Shell) -> object:
     shell.add_action(
         "File",
         "&Open target…",
@@ -30,6 +36,9 @@ def install(shell: Shell) -> None:
     )
     shell.add_action("File", "Open &module by name…", lambda: _ask_name(shell))
     shell.add_action("File", "Open the &demo", shell.workspace.open_demo)
+    recent = _Recent(shell)
+    _add_close(shell)
+    return recent, _Drops(shell)
 
 
 def _choose_paths(shell: Shell, title: str, mode: QFileDialog.FileMode) -> None:
@@ -58,3 +67,80 @@ def _ask_name(shell: Shell) -> None:
     dialog.setLabelText("Dotted name, such as shop.agents:")
     dialog.textValueSelected.connect(chosen)
     dialog.open()
+
+
+class _Recent:
+    """Kept in the settings, the latest first."""
+
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+        self._seen: set[str] = set()
+        self._menu = shell.menus["File"].addMenu("Open &recent")
+        self._menu.setObjectName("Open recent")
+        self._menu.aboutToShow.connect(self._fill)
+        self._menu.setEnabled(bool(self._read()))
+        listen(shell.window, shell.workspace.imports_changed, self._note)
+
+    def _read(self) -> list[str]:
+        saved = self._shell.settings.value(_RECENT_KEY, [], list)
+        return [each for each in saved if each and isinstance(each, str)] if isinstance(saved, list) else []
+
+    def _write(self, targets: list[str]) -> None:
+        self._shell.settings.setValue(_RECENT_KEY, list(dict.fromkeys(targets))[:_RECENT_COUNT])
+        self._menu.setEnabled(bool(targets))
+
+    def _note(self) -> None:
+        now = [each.location for target, each in self._shell.workspace.imports.items() if target != DEMO]
+        if new := [location for location in now if location and location not in self._seen]:
+            self._write([*reversed(new), *self._read()])
+        self._seen = set(now)
+
+    def _fill(self) -> None:
+        self._menu.clear()
+        for target in self._read():
+            text = self._menu.fontMetrics().elidedText(target, Qt.TextElideMode.ElideMiddle, 560)
+            self._menu.addAction(text.replace("&", "&&"), partial(self._shell.workspace.open_target, target))
+        self._menu.addSeparator()
+        self._menu.addAction("Clear the list", lambda: self._write([]))
+
+
+class _Drops(QObject):
+    """Opens the targets that are dropped on the window. Other drags go to the widget under the pointer."""
+
+    def __init__(self, shell: Shell) -> None:
+        super().__init__(shell.window)
+        self._workspace = shell.workspace
+        # A text box would take the drop for itself, and a floating dock is a window of its own.
+        for owner in (shell.window, *shell.docks.widgets.values()):
+            owner.setAcceptDrops(True)
+        for widget in (shell.window, *shell.window.findChildren(QWidget)):
+            if widget.acceptDrops():
+                widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not isinstance(event, QDropEvent):
+            return False
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        targets = [path for path in paths if path.suffix.lower() in (".py", ".pyw") or path.is_dir()]
+        if not targets:
+            return False
+        # Never a move, after which a file manager would delete the file.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        if event.type() == QEvent.Type.Drop:
+            for path in targets:
+                self._workspace.open_target(str(path))
+        return True
+
+
+def _add_close(shell: Shell) -> None:
+    panel = shell.panel(ClassesPanel)
+    action = shell.add_action(
+        "File", "&Close target", lambda: shell.workspace.close_target(panel.current_target())
+    )
+    action.setEnabled(bool(shell.workspace.imports))
+    listen(
+        shell.window,
+        shell.workspace.imports_changed,
+        lambda: action.setEnabled(bool(shell.workspace.imports)),
+    )

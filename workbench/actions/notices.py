@@ -44,12 +44,12 @@ class _Notices:
 
     def _check_imports(self) -> None:
         known, self._imports = self._imports, dict(self._workspace.imports)
-        for target, imported in self._imports.items():
-            before = known.get(target)
-            if imported.problem and imported is not before:
-                self._show_problem(imported.problem)
-            elif before and not imported.problem and before.problem in self._problems:
+        for target, before in known.items():
+            if self._imports.get(target) is not before and before.problem in self._problems:
                 self._withdraw(before.problem)
+        for target, imported in self._imports.items():
+            if imported.problem and imported is not known.get(target):
+                self._show_problem(imported.problem)
 
     def _withdraw(self, solved: Problem | None) -> None:
         self._problems = deque((p for p in self._problems if p != solved), _KEPT_PROBLEMS)

@@ -26,6 +26,7 @@ _NAME_ROLE = NOTE_ROLE + 1
 class _Target:
     position: int
     imported: Imported
+    name: str = ""
     entries: tuple[Problem | ClassInfo, ...] = ()
 
 
@@ -38,8 +39,22 @@ def _look(entry: Imported | Problem | ClassInfo) -> tuple[str, str, str, tuple[s
     if isinstance(entry, Problem):
         text = f"Line {entry.line}: {entry.message}" if entry.line else entry.message
         return one_line(text), "", f"{text}\nClick for the details.", ("error", "error")
-    note = "failed to import" if entry.problem else "" if entry.classes else "no agentic classes"
-    return Path(entry.target).name or entry.target, note, entry.target, ("open", "muted")
+    note = "" if entry.classes else "no agentic classes"
+    if entry.problem:
+        note = "reload failed; old code kept" if entry.kept else "failed to import"
+    return entry.target, note, entry.location or entry.target, ("open", "muted")
+
+
+def _names(imports: list[Imported]) -> list[str]:
+    """Each target's file name, after as many of its folders as tell it from the others."""
+    paths = [Path(each.location or each.target).parts or (each.target,) for each in imports]
+
+    def shortest(parts: tuple[str, ...]) -> str:
+        others = [other for other in paths if other != parts]
+        ends = (parts[-n:] for n in range(1, len(parts)) if all(o[-n:] != parts[-n:] for o in others))
+        return str(Path(*next(ends, parts)))
+
+    return [shortest(parts) for parts in paths]
 
 
 class ClassesModel(QAbstractItemModel):
@@ -50,6 +65,7 @@ class ClassesModel(QAbstractItemModel):
         self._workspace = workspace
         self._targets: list[_Target] = []
         self._root = object()
+        self.syncing = False
         listen(self, workspace.imports_changed, self._sync)
         self._sync()
 
@@ -92,7 +108,7 @@ class ClassesModel(QAbstractItemModel):
         text, note, tip, icon = _look(entry)
         match role:
             case _Role.DisplayRole:
-                return text
+                return self._targets[index.row()].name if isinstance(entry, Imported) else text
             case _Role.ToolTipRole:
                 return plain_tip(tip)
             case _Role.DecorationRole:
@@ -102,6 +118,26 @@ class ClassesModel(QAbstractItemModel):
         return note if role == NOTE_ROLE else None
 
     def _sync(self) -> None:
+        self.syncing = True
+        try:
+            self._remove_closed()
+            self._add_opened()
+        finally:
+            self.syncing = False
+        for target, name in zip(self._targets, _names([t.imported for t in self._targets]), strict=True):
+            if name != target.name:
+                target.name, index = name, self.index(target.position, 0)
+                self.dataChanged.emit(index, index)
+
+    def _remove_closed(self) -> None:
+        for target in [t for t in self._targets if t.imported.target not in self._workspace.imports]:
+            self.beginRemoveRows(TOP, target.position, target.position)
+            self._targets.remove(target)
+            for later in self._targets[target.position :]:
+                later.position -= 1
+            self.endRemoveRows()
+
+    def _add_opened(self) -> None:
         known = {target.imported.target: target for target in self._targets}
         for name, imported in self._workspace.imports.items():
             target = known.get(name)
@@ -181,6 +217,16 @@ class ClassesPanel(QWidget):
         self.tree.expandAll()
         self._refresh()
 
+    def current_target(self) -> str:
+        """The target of the marked row, or else the last one."""
+        index = self._shown.mapToSource(self.tree.currentIndex())
+        entry = (
+            self.model.entry(index.parent() if index.parent().isValid() else index)
+            if index.isValid()
+            else None
+        )
+        return entry.target if isinstance(entry, Imported) else next(reversed(self._workspace.imports), "")
+
     def _current(self) -> Imported | Problem | ClassInfo | None:
         index = self._shown.mapToSource(self.tree.currentIndex())
         return self.model.entry(index) if index.isValid() else None
@@ -198,12 +244,17 @@ class ClassesPanel(QWidget):
         NewInstanceDialog(self._workspace, info, self).ask()
 
     def _menu(self, at: QPoint) -> None:
-        if self.tree.indexAt(at).isValid() and isinstance(info := self._current(), ClassInfo):
-            menu = QMenu(self)
-            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if not self.tree.indexAt(at).isValid():
+            return
+        menu, target = QMenu(self), self.current_target()
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if isinstance(info := self._current(), ClassInfo):
             menu.addAction("New instance", self._create_current)
             menu.addAction("New instance with arguments…", lambda: self._ask(info))
-            menu.popup(self.tree.viewport().mapToGlobal(at))
+            menu.addSeparator()
+        menu.addAction("Reload target", lambda: self._workspace.open_target(target, again=True))
+        menu.addAction("Close target", lambda: self._workspace.close_target(target))
+        menu.popup(self.tree.viewport().mapToGlobal(at))
 
     def _clicked(self) -> None:
         self._picked()
@@ -216,7 +267,7 @@ class ClassesPanel(QWidget):
     def _picked(self) -> None:
         entry = self._current()
         self.new_button.setEnabled(isinstance(entry, ClassInfo))
-        if isinstance(entry, ClassInfo) and not self._following:
+        if isinstance(entry, ClassInfo) and not (self._following or self.model.syncing):
             self._workspace.select(Selection(class_id=entry.id))
 
     def _follow(self, selection: Selection) -> None:
@@ -230,6 +281,7 @@ class ClassesPanel(QWidget):
 
     def _imported(self) -> None:
         """Start with a class selected, so that a prompt can be typed at once."""
+        self._follow(self._workspace.selection)  # A reload replaces the rows.
         self._refresh()
         classes = [info for imported in self._workspace.imports.values() for info in imported.classes]
         if classes and self._workspace.selection == Selection():

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from peteos.debug import (
     Busy,
     ClassInfo,
+    CloseTarget,
     Command,
     CreateInstance,
     Done,
@@ -110,17 +111,32 @@ class Workspace:
         self._waiting[command.id] = (command, on_done, on_failed)
         self._submit(command)
 
-    def open_target(self, target: str, on_done: OnDone = None) -> None:
-        """A target that fails to import is listed too, with its problem."""
+    def open_target(self, target: str, on_done: OnDone = None, *, again: bool = False) -> None:
+        """A target that fails to import is listed too, with its problem. `again` reloads an unchanged one."""
 
         def opened(imported: Imported) -> None:
             self.imports[imported.target] = imported
-            self.imports_changed.emit()
+            self._announce_imports()
             if on_done:
                 on_done(imported)
             self.refresh_models()  # The target may have configured backends.
 
-        self.send(ImportTarget(target), opened)
+        self.send(ImportTarget(target, again), opened)
+
+    def close_target(self, target: str) -> None:
+        """Its instances and runs stay."""
+
+        def closed(_: None) -> None:
+            self.imports.pop(target, None)
+            self._announce_imports()
+
+        self.send(CloseTarget(target), closed)
+
+    def _announce_imports(self) -> None:
+        selected = self.selection.class_id
+        if self.selection == Selection(class_id=selected) and all(i.id != selected for i in self._classes()):
+            self.select(Selection())
+        self.imports_changed.emit()
 
     def refresh_models(self) -> None:
         def listed(models: ModelList) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -155,7 +154,7 @@ class Targets:
 
     def _digest(self, path: str) -> bytes:
         try:
-            stat = os.stat(path)
+            stat = Path(path).stat()
         except OSError:
             return b""
         # The stamp may be too coarse to tell two quick saves apart, so a recent file is always read.

@@ -59,6 +59,6 @@ def _own_source() -> str:
         url = urlsplit(
             json.loads(metadata.distribution("peteos-workbench").read_text("direct_url.json") or "")["url"]
         )
-        if url.scheme == "file" and os.path.exists(path := url2pathname(url.path)):
+        if url.scheme == "file" and Path(path := url2pathname(url.path)).exists():
             return path
     return "./FOLDER_OF_THE_WORKBENCH"

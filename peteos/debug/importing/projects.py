@@ -165,10 +165,7 @@ class Finder:
         if top in _OURS:
             return None
         project = self._tops[top][1] if top in self._tops else None
-        if name in self._tops:
-            spec = _spec_at(name, self._tops[name][0])
-        else:
-            spec = self._ask_others(name, path)
+        spec = _spec_at(name, self._tops[name][0]) if name in self._tops else self._ask_others(name, path)
         if spec and spec.origin and type(spec.loader) is SourceFileLoader:
             parent = source_of(sys.modules.get(top))
             if project := project or (parent.project if parent else self._project_of(spec)):

@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from peteos.debug.commands import Problem
 from peteos.debug.stacks import problem_at
@@ -23,7 +24,7 @@ def as_a_script(file: str) -> Iterator[None]:
     """No arguments, no input and no running loop. It stays on this thread, where its objects will be used."""
     running = asyncio.get_running_loop()
     with ExitStack() as undo:
-        for name, value in (("argv", [file]), ("stdin", undo.enter_context(open(os.devnull)))):
+        for name, value in (("argv", [file]), ("stdin", undo.enter_context(Path(os.devnull).open()))):
             undo.callback(setattr, sys, name, getattr(sys, name))
             setattr(sys, name, value)
         # The host's loop is stuck in this call, so the module may run one of its own.
@@ -38,7 +39,7 @@ def as_a_script(file: str) -> Iterator[None]:
 
 @contextmanager
 def refusing_runs(script: str, refused: list[Problem]) -> Iterator[None]:
-    """Refuse runs on this thread and on those that begin meanwhile. A refusal is noted even if it is caught."""
+    """Refuse runs on this thread and on those that begin meanwhile. One that is caught is noted too."""
     importer = threading.current_thread()
     bystanders = set(threading.enumerate()) - {importer}
 

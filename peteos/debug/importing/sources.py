@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import linecache
 import marshal
-import os
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -34,7 +33,7 @@ def _digest(data: bytes) -> bytes:
 def digest_of(path: str) -> bytes:
     """Stands for a file's content or a package folder's list of modules. Empty if it cannot be read."""
     try:
-        return _digest(repr(submodules([path])).encode() if os.path.isdir(path) else Path(path).read_bytes())
+        return _digest(repr(submodules([path])).encode() if Path(path).is_dir() else Path(path).read_bytes())
     except OSError:
         return b""
 
