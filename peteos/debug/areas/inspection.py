@@ -21,6 +21,7 @@ from peteos.debug.inspection.commands import (
 )
 from peteos.debug.inspection.mistakes import mistakes
 from peteos.debug.inspection.origins import Inspected
+from peteos.debug.inspection.source import tool_source
 from peteos.debug.warmup import warm_up
 from peteos.engine.requests import hook_fragment
 from peteos.errors import BackendError
@@ -83,7 +84,7 @@ class Inspection:
 
     def _source(self, command: ReadToolSource) -> Source:
         tool = self._find(command).definition.tools.get(command.tool)
-        return tools.source_of(tool) if tool else Source(problem="The class does not define this tool.")
+        return tool_source(tool) if tool else Source(problem="The class does not define this tool.")
 
     async def _resolve(self, command: ResolveModel) -> Resolution:
         if self._host.models.for_run(""):

@@ -136,7 +136,7 @@ def _stray_overrides(classes: Classes) -> Iterator[Mistake]:
 
 
 def _unlisted_roles() -> set[str]:
-    """A target's objects may use classes that it does not offer. Those that a reload replaced do not count."""
+    """A target's objects may use classes that it does not offer. Those from before a reload do not count."""
     names: set[str] = set()
     waiting = AgenticObject.__subclasses__()
     for cls in waiting:

@@ -45,7 +45,7 @@ def test_runs_are_paged_and_none_is_skipped(bench, qtbot, monkeypatch):
 def test_a_class_an_object_and_a_run_have_their_facts(bench):
     assert dict(bench.inspector.page.facts)["Status"] == "idle"
     bench.workspace.select(Selection(class_id=bench.workspace.selection.class_id))
-    assert dict(bench.inspector.page.facts)["About"] == "You run a desk."
+    bench.qtbot.waitUntil(lambda: "You run a desk." in bench.inspector.page.sheet.toPlainText())
     bench.run(says("Done."), prompt="<h1>Hi</h1>")
     bench.qtbot.waitUntil(lambda: dict(bench.tab("Details").facts)["Status"] == "done")
     assert bench.tab("Prompt").code.toPlainText() == "<h1>Hi</h1>"
