@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary, proxy
 
 from peteos.debug import (
@@ -23,6 +23,8 @@ from workbench.state.signal import Signal
 
 if TYPE_CHECKING:
     from workbench.state.workspace import Workspace
+
+T = TypeVar("T")
 
 
 class _Key(NamedTuple):
@@ -76,10 +78,12 @@ class Inspection:
     def source(self, tool: str) -> Source | None:
         return self._lookup(self._sources, tool, ReadToolSource(*self._key, tool), Source)
 
-    def _lookup(self, known: dict[str, Any], name: str, command: Command, kind: Callable[..., Any]) -> Any:
+    def _lookup(
+        self, known: dict[str, T | None], name: str, command: Command, kind: Callable[..., T]
+    ) -> T | None:
         """A late answer lands in the dict that it was asked for, which may have been dropped since."""
 
-        def take(value: object) -> None:
+        def take(value: T) -> None:
             known[name] = value
             self.changed.emit()
 
