@@ -10,7 +10,7 @@ from peteos.errors import BackendError, DeadlockError, Error
 from peteos.events import observe
 from peteos.objects import AgenticObject, agentic_object
 from peteos.persona import Role, RoleManager
-from peteos.tools import tool
+from peteos.tools import sandbox, tool
 
 __all__ = [
     "AgenticObject",
@@ -27,6 +27,7 @@ __all__ = [
     "ask_in_terminal",
     "configure",
     "observe",
+    "sandbox",
     "tool",
 ]
 

@@ -28,7 +28,10 @@ class Toolset:
         self, tools: Iterable[Tool], tool_filter: Iterable[str] | None, output: OutputTool, continuous: bool
     ) -> None:
         visible = [tool for tool in tools if is_visible(tool.name, tool_filter)]
-        self.tools = {tool.name: tool for tool in (*visible, output, ERROR_TOOL)}
+        self.from_code = {tool.name: tool for tool in (*visible, output, ERROR_TOOL)}
+        """What sandboxed code may call."""
+        self.tools = {name: tool for name, tool in self.from_code.items() if not tool.code_only}
+        """What the model may call."""
         self.offer = ToolOffer(
             [ToolSpec(tool.name, tool.description, tool.signature.schema) for tool in self.tools.values()],
             needs_call=continuous or output.structured,

@@ -93,9 +93,11 @@ async def perform(
     outcome = _STOPPED
     token = current.set(run.place(span))
     try:
-        tool = tools.tools.get(call.name)
+        tool = (tools.from_code if cause else tools.tools).get(call.name)
         if preset:
             outcome = preset
+        elif tool is None and call.name in tools.from_code:
+            outcome = Outcome("error", f"Error: {call.name} is not a tool. Only code can call it.")
         elif tool is None:
             known = ", ".join(tools.tools)
             problem = (

@@ -107,10 +107,10 @@ async def _converse(
     run.thread = thread
     tools = run.agent.toolset(run)
     for name in run.role.required_tools or ():
-        if name not in tools.tools:
+        if name not in tools.from_code:
             raise ToolDefinitionError(
                 f"Role {run.role.name!r} requires the tool {name!r}, which {run.agent.lock.name} "
-                f"lacks or its tool_filter hides{suggest(name, tools.tools)}"
+                f"lacks or its tool_filter hides{suggest(name, tools.from_code)}"
             )
     asker = Asker(run)
     await asker.open()

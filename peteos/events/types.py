@@ -7,7 +7,8 @@ A span is a run, a model request or a tool call. One run emits, in this order:
         [MessageAdded, MessageDrained]...
         ModelRequested, [TextDelta | Retried]..., ModelReplied, [MessageAdded]
         for each call:
-            ToolCalled, [ApprovalAsked, ApprovalDecided], [ArgumentsEdited], [sub-agent runs, MessageQueued]...,
+            ToolCalled, [ApprovalAsked, ApprovalDecided], [ArgumentsEdited],
+            [sub-agent runs, inner calls, MessageQueued, FunctionDefined, FunctionRemoved]...,
             ToolReturned, MessageAdded
     RunFinished
 
@@ -197,6 +198,20 @@ class MessageDrained(Event, frozen=True, kw_only=True):
     message_id: str
 
 
+class FunctionDefined(Event, frozen=True, kw_only=True):
+    """The object gained a function, or a new version of one. `run` is empty if a program loaded it."""
+
+    name: str
+    source: str
+    docstring: str = ""
+    tests: str = ""
+
+
+class FunctionRemoved(Event, frozen=True, kw_only=True):
+    name: str
+    source: str
+
+
 AnyEvent = (
     ObjectSeen
     | RunStarted
@@ -215,4 +230,6 @@ AnyEvent = (
     | ToolReturned
     | MessageQueued
     | MessageDrained
+    | FunctionDefined
+    | FunctionRemoved
 )

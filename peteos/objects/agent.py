@@ -13,8 +13,9 @@ from peteos.engine.agent import Agent, Toolset
 from peteos.engine.loop import execute
 from peteos.engine.runner import Runner
 from peteos.errors import Error
-from peteos.objects.definition import INVOKE_SUB_AGENT, Agentic, Definition, describe
+from peteos.objects.definition import Agentic, Definition, describe
 from peteos.objects.holdings import sub_agents
+from peteos.objects.sources import INVOKE_SUB_AGENT
 from peteos.persona import Role, RoleManager
 from peteos.tools import Tool
 from peteos.tools.builtin import BuiltinTool, OutputTool
@@ -54,9 +55,7 @@ class ObjectAgent(Agent):
 
     def toolset(self, run: Runner) -> Toolset:
         definition, role = describe(type(run.object)), run.role
-        extra: tuple[Tool, ...] = ()
-        if definition.settings.get("invoke_sub_agents") and (held := sub_agents(run.object)):
-            extra = (delegation_tool(held),)
+        extra = definition.added_tools(run.object, role) if definition.sources else ()
         tool_filter = None if role.tool_filter is None else tuple(role.tool_filter)
         return _toolset(definition, extra, tool_filter, run.output, role.behavior_policy == "continuous")
 
@@ -118,6 +117,11 @@ def _summary(sub: Agentic) -> str:
     fragments = describe(type(sub)).fragments
     about = agent_of(sub).role.description or (fragments[-1][1].split("\n\n")[0] if fragments else "")
     return f"({type(sub).__name__}) {' '.join(about.split())[:300]}".strip()
+
+
+def delegation_tools(_definition: Definition, owner: Agentic | None, _role: Role) -> tuple[Tool, ...]:
+    held = {} if owner is None else sub_agents(owner)
+    return (delegation_tool(held),) if held else ()
 
 
 def delegation_tool(held: dict[str, Any]) -> Tool:

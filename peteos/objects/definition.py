@@ -6,13 +6,13 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from peteos._plain import suggest
 from peteos.errors import ToolDefinitionError
+from peteos.objects.sources import SOURCES
 from peteos.persona import Role
-from peteos.tools import MethodTool
+from peteos.tools import MethodTool, Tool
 from peteos.tools.builtin import ENDING_TOOLS
 from peteos.tools.marks import Mark, mark_of
 
 C = TypeVar("C", bound=type)
-INVOKE_SUB_AGENT = "invoke_sub_agent"
 
 
 class Settings(TypedDict, total=False):
@@ -32,7 +32,8 @@ class Settings(TypedDict, total=False):
     max_result_chars: int
 
 
-_FLAGS = ("invoke_sub_agents",)
+_FLAGS = {name for name, kind in Settings.__annotations__.items() if kind is bool}
+"""Once a base turns one on, it stays on."""
 
 
 class Agentic:
@@ -52,8 +53,10 @@ class Definition:
         self.fragments = [(base, text) for base in lineage if (text := _own_prompt(base))]
         """The system prompt's pieces, each with the class that it comes from."""
         self.tools = _tools_of(cls)
-        if self.settings.get("invoke_sub_agents") and INVOKE_SUB_AGENT in self.tools:
-            raise _taken(cls, INVOKE_SUB_AGENT, "peteos")
+        self.sources = [source for setting, source in SOURCES.items() if self.settings.get(setting)]
+        for source in self.sources:
+            for name in self.tools.keys() & source.names:
+                raise _taken(cls, name, "peteos")
         self.role = Role.load_from_dict(
             {
                 "name": vars(cls).get("_peteos_settings", {}).get("role", cls.__name__),
@@ -62,6 +65,10 @@ class Definition:
             }
         )
         """The canonical role. It is shared, so copy it before any change."""
+
+    def added_tools(self, owner: Agentic | None, role: Role) -> tuple[Tool, ...]:
+        """Return the tools that the settings add, for an object or for the class alone."""
+        return tuple(tool for source in self.sources for tool in source.tools(self, owner, role))
 
 
 def describe(cls: type[Agentic]) -> Definition:

@@ -24,6 +24,8 @@ class Tool:
     name: str
     requires_approval = False
     thread = False
+    code_only = False
+    """Whether only sandboxed code may call it, and not the model directly."""
 
     @property
     def description(self) -> str:
@@ -47,6 +49,7 @@ class MethodTool(Tool):
         self.name = mark.name or attribute
         self.requires_approval = mark.requires_approval
         self.thread = mark.thread
+        self.code_only = mark.code_only
         self._description = mark.description
         self._local_names = mark.names
 

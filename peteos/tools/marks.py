@@ -1,4 +1,4 @@
-"""`@tool` marks a method, and leaves it callable as it was."""
+"""`@tool` and `@sandbox` mark a method, and leave it callable as it was."""
 
 import inspect
 import re
@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, TypeVar, overload
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from peteos.errors import ToolDefinitionError
 from peteos.tools.hints import local_names
@@ -23,6 +24,7 @@ class Mark(Struct, frozen=True):
     thread: bool = False
     names: dict[str, Any] = {}
     """What its annotations may name in the functions around its class."""
+    code_only: bool = False
 
 
 def _unbound(member: Any) -> Any:
@@ -71,19 +73,48 @@ def tool(
         requires_approval: Deny the call unless an approver allows it.
         thread: Run a sync method on a thread of its own, so that it does not block the event loop.
     """
+    return _marker(method, Mark(name, description, requires_approval, thread))
+
+
+@overload
+def sandbox(method: F, /) -> F: ...
+@overload
+def sandbox(
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    requires_approval: bool = False,
+    thread: bool = False,
+) -> Callable[[F], F]: ...
+def sandbox(
+    method: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    requires_approval: bool = False,
+    thread: bool = False,
+) -> Any:
+    """Offer a method to the code that its object's agent writes, and not as a tool. See `tool`."""
+    return _marker(method, Mark(name, description, requires_approval, thread, code_only=True))
+
+
+def _marker(method: Any, mark: Mark) -> Any:
+    decorator = "@sandbox" if mark.code_only else "@tool"
 
     def apply(member: Any) -> Any:
         function = _unbound(member)
         if not callable(function):
             raise ToolDefinitionError(
-                f"@tool goes on a method, not on {member!r}. Its options are named: @tool(name=...)."
+                f"{decorator} goes on a method, not on {member!r}. "
+                f"Its options are named: {decorator}(name=...)."
             )
-        check_name(function.__name__ if name is None else name)
+        check_name(function.__name__ if mark.name is None else mark.name)
         earlier = mark_of(function)
         # A second mark goes on a wrapper, or it would also change the tool that has the first.
         marked = _default_runner(_wrapped(function, function) if earlier else function)
         names = earlier.names if earlier else _names_for(function)
-        setattr(marked, _MARK, Mark(name, description, requires_approval, thread, names))
+        setattr(marked, _MARK, replace(mark, names=names))
         return marked if function is member else type(member)(marked)
 
     return apply if method is None else apply(method)

@@ -24,6 +24,7 @@ def test_the_public_names():
             "configure",
             "BackendError",
             "DeadlockError",
+            "sandbox",
         ),
     }
     assert all(hasattr(peteos, name) for name in peteos.__all__)

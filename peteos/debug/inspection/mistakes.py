@@ -12,7 +12,7 @@ from peteos.debug.inspection.origins import Inspected
 from peteos.engine.agent import is_visible
 from peteos.errors import RoleError, ToolDefinitionError
 from peteos.objects import AgenticObject, describe
-from peteos.objects.definition import INVOKE_SUB_AGENT
+from peteos.objects.sources import INVOKE_SUB_AGENT
 from peteos.persona import OVERRIDABLE, RoleManager
 
 MAX_OF_A_KIND = 10

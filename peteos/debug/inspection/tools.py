@@ -9,9 +9,8 @@ from peteos.debug.inspection.commands import Source, ToolReport
 from peteos.debug.inspection.origins import Inspected
 from peteos.debug.inspection.states import state_of
 from peteos.errors import ToolDefinitionError
-from peteos.objects import sub_agents
 from peteos.objects.agent import delegation_tool
-from peteos.objects.definition import INVOKE_SUB_AGENT
+from peteos.objects.sources import INVOKE_SUB_AGENT
 from peteos.tools import MethodTool, Tool
 from peteos.tools.builtin import ERROR_TOOL, PRODUCE_OUTPUT, output_tool
 from peteos.tools.results import exception_text
@@ -25,8 +24,11 @@ _BUILT_IN_NOTES = {
 def tools_of(inspected: Inspected) -> Iterator[Tool]:
     """Those that the filter hides too."""
     yield from inspected.definition.tools.values()
-    if inspected.definition.settings.get("invoke_sub_agents"):
-        yield delegation_tool({} if inspected.owner is None else sub_agents(inspected.owner))
+    yield from (added := inspected.definition.added_tools(inspected.owner, inspected.role))
+    if inspected.definition.settings.get("invoke_sub_agents") and all(
+        tool.name != INVOKE_SUB_AGENT for tool in added
+    ):
+        yield delegation_tool({})
     yield from (output_tool(None), ERROR_TOOL)
 
 
