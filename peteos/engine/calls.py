@@ -149,24 +149,31 @@ async def _execute(run: Runner, tool: Tool, values: dict[str, Any]) -> Outcome:
     if run.cancelled:  # An approver swallowed the cancellation.
         raise asyncio.CancelledError
     try:
-        if tool.thread:
-            value = await in_thread(lambda: gather(tool.call(run.object, values, run)), run.stop_children)
-        else:
-            value = tool.call(run.object, values, run)
         if tool.name in ENDING_TOOLS:
-            return Outcome("ok", "Done.", value)
-        if type(value) is not str:
-            if isawaitable(value):
-                value = await mending_task_groups(value)
-            if isinstance(value, AsyncIterator):
-                value = await mending_task_groups(gather_async(value))
-            value = gather(value)
+            return Outcome("ok", "Done.", tool.call(run.object, values, run))
+        value = await result_of(tool, run.object, values, run)
         return Outcome("ok", result_text(value), value)
     except (Exception, asyncio.CancelledError) as error:
         # A CancelledError that is not the run's came from something that the tool awaited.
         if isinstance(error, asyncio.CancelledError) and run.cancelled:
             raise
         return Outcome("error", f"Error: {exception_text(error)}", error, user_traceback(run, error))
+
+
+async def result_of(tool: Tool, owner: Any, values: dict[str, Any], run: Runner | None) -> Any:
+    """Call a tool of any kind, and wait for all that it gives."""
+    if tool.thread:
+        on_cancel = run.stop_children if run else lambda: None
+        value = await in_thread(lambda: gather(tool.call(owner, values, run)), on_cancel)
+    else:
+        value = tool.call(owner, values, run)
+    if type(value) is str:
+        return value
+    if isawaitable(value):
+        value = await mending_task_groups(value)
+    if isinstance(value, AsyncIterator):
+        value = await mending_task_groups(gather_async(value))
+    return gather(value)
 
 
 def user_traceback(run: Runner, error: BaseException) -> str:

@@ -4,7 +4,8 @@ import asyncio
 import math
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 
 from peteos.errors import DeadlockError
@@ -15,16 +16,17 @@ _held: set["Lock"] = set()
 _held_by_hand: set["Lock"] = set()
 # Tells apart the jobs that one pool thread runs for `asyncio.to_thread`.
 _flow: ContextVar[object] = ContextVar("peteos.flow", default=None)
+_outer: "ContextVar[Claim | None]" = ContextVar("peteos.outer_claim", default=None)
 
 
 class Claim:
-    """One holder or waiter: a run, or a call to `acquire()`."""
+    """One holder or waiter: a run, a call to `acquire()`, or a `held()` block."""
 
     __slots__ = ("by_hand", "flow", "lock", "parent", "task", "thread")
 
     def __init__(self, lock: "Lock", parent: "Claim | None", *, by_hand: bool = False) -> None:
         self.lock = lock
-        self.parent = parent
+        self.parent: Claim | None = parent or _outer.get()
         self.by_hand = by_hand
         self.thread = threading.current_thread()
         self.flow = _flow.get()
@@ -87,6 +89,20 @@ class Lock:
 
         if self._join(claim, lambda: loop.call_soon_threadsafe(wake)):
             await turn
+
+    @asynccontextmanager
+    async def held(self, on_wait: Callable[[], object]) -> AsyncIterator[None]:
+        """Hold the lock as a run would, so that what the block starts cannot wait for it for ever."""
+        claim = Claim(self, None)
+        token = _outer.set(claim)
+        try:
+            if not self.try_take(claim):
+                on_wait()
+                await self.wait(claim)
+            yield
+        finally:
+            self.leave(claim)
+            _outer.reset(token)
 
     def leave(self, claim: Claim) -> None:
         """Free the lock if the claim holds it, and otherwise stop waiting."""
