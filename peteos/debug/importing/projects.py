@@ -23,6 +23,7 @@ from peteos.debug.importing.sources import Source, source_of
 from peteos.debug.stacks import without_importer
 
 _OURS = ("peteos", "workbench")
+_closed: list[Finder] = []
 
 
 def _paths(spec: ModuleSpec | None) -> list[Path]:
@@ -99,6 +100,8 @@ class Finder:
     @contextmanager
     def importing(self, place: Place) -> Iterator[list[Source]]:
         """Gives a list, which fills with what is loaded during the block."""
+        while _closed:
+            _closed.pop()._unload()
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
             self._plain_import, builtins.__import__ = builtins.__import__, self._import
@@ -129,13 +132,21 @@ class Finder:
         return {name: source for name, source in sources if source and source.project.finder is self}
 
     def close(self) -> None:
-        """Leave the import system as it was found."""
+        """The modules stay until another host imports, because the user's exit handlers may need them."""
         if self in sys.meta_path:
             sys.meta_path.remove(self)
+            _closed.append(self)
         if builtins.__import__ == self._import:
             builtins.__import__ = self._plain_import
-        namespaces = [name for name, (path, _) in self._tops.items() if not _init_or_file(path).is_file()]
-        for name in (*self.loaded(), *namespaces):
+
+    def _unload(self) -> None:
+        tops = {name for name, (path, _) in self._tops.items() if _paths(self._known(name)) == [path]}
+        folders = [
+            name
+            for name, module in sys.modules.copy().items()
+            if name.partition(".")[0] in tops and not getattr(module, "__file__", None)
+        ]
+        for name in (*self.loaded(), *folders):
             sys.modules.pop(name, None)
         sys.path[:] = [entry for entry in sys.path if entry not in self._added]
 
