@@ -9,7 +9,9 @@ from peteos.backends import close_clients
 from peteos.debug.areas.answers import Answers
 from peteos.debug.areas.approvals import Approvals
 from peteos.debug.areas.console import Console
+from peteos.debug.areas.direct_calls import DirectCalls
 from peteos.debug.areas.inspection import Inspection
+from peteos.debug.areas.making import Making
 from peteos.debug.areas.models import Models
 from peteos.debug.areas.objects import Objects
 from peteos.debug.areas.roles import Roles
@@ -41,6 +43,8 @@ class Host:
         self.targets = Targets(self)
         self.models = Models(self)
         self.objects = Objects(self)
+        self.making = Making(self)
+        self.direct_calls = DirectCalls(self)
         self.runs = Runs(self)
         self.approvals = Approvals(self)
         self.answers = Answers(self)

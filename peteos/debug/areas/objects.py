@@ -1,12 +1,15 @@
-"""Makes instances, finds objects by id, and announces the sub-agents that they come to hold."""
+"""Keeps, finds, reads and drops objects, and announces the sub-agents that they come to hold."""
 
 from __future__ import annotations
 
-import ast
+import gc
 import weakref
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from peteos.debug.commands import CreateInstance, ObjectGone
+from peteos.debug.commands import ObjectGone
+from peteos.debug.instances.commands import DropInstance, ReadAttributes
+from peteos.debug.instances.values import read_tree
 from peteos.debug.stacks import CommandError
 from peteos.engine.runner import current
 from peteos.events import Event, ModelRequested, ObjectSeen, RunFinished, ToolReturned
@@ -28,9 +31,12 @@ class _Known(weakref.ref[AgenticObject]):
 class Objects:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._made: list[AgenticObject] = []
+        self._made: dict[str, AgenticObject] = {}
+        self._global: set[str] = set()
+        """The objects in the variables of modules."""
         self._known: dict[str, _Known] = {}
-        host.handle(CreateInstance, self.create)
+        host.handle(DropInstance, self.drop)
+        host.handle(ReadAttributes, lambda command: read_tree(self.find(command.object), command.opened))
         for kind in (ModelRequested, ToolReturned, RunFinished):
             host.listen(kind, self._look_again)
 
@@ -41,23 +47,72 @@ class Objects:
             raise CommandError("That object no longer exists. Make a new instance.")
         return found
 
-    def create(self, command: CreateInstance) -> str:
-        kind, module = self._host.targets.find_class(command.class_id)
-        args, kwargs = _evaluate(command.arguments, vars(module))
-        made = kind(*args, **kwargs)
-        self._made.append(made)
+    def live(self) -> list[AgenticObject]:
+        return [found for known in list(self._known.values()) if (found := known()) is not None]
+
+    def keep(self, made: AgenticObject) -> None:
+        self._made[object_id(made)] = made
         _announce(made, "", "")
-        self._scan(made, deep=True)
-        return object_id(made)
+        self.scan(made, deep=True)
+
+    def set_global(self, found: list[AgenticObject]) -> list[str]:
+        """Take the objects that modules now hold, and return the ids of the new ones."""
+        before, self._global = self._global, set(map(object_id, found))
+        new = [each for each in found if object_id(each) not in before]
+        for each in new:
+            _announce(each, "", "")
+        for each in new:
+            self.scan(each, deep=True)
+        self._let_go(before - self._global)
+        return list(map(object_id, new))
+
+    def drop(self, command: DropInstance) -> None:
+        id = command.object
+        name = type(self.find(id)).__name__
+        if id not in self._made:
+            raise CommandError(f"This {name} was not made here, so its module or its owner decides its life.")
+        if agent_of(self._made[id]).lock.holder:
+            raise CommandError(f"This {name} is busy. Stop its run or call first.")
+        watch = weakref.ref(self._made.pop(id))
+        self._let_go({id})
+        if id in self._known:
+            raise CommandError(
+                f"The workbench let go of this {name}, but a module or an object still holds it."
+            )
+        if watch() is not None:
+            gc.collect()
+
+    def _let_go(self, roots: set[str]) -> None:
+        """Forget these and their sub-agents, except those that are still held or at work."""
+        if not roots:
+            return
+        busy = [object_id(each) for each in self.live() if agent_of(each).lock.holder]
+        for id in self._reach(roots) - self._reach([*self._made, *self._global, *busy]):
+            self._forget(id)
+
+    def _reach(self, roots: Iterable[str]) -> set[str]:
+        waiting = list(roots)
+        reached = set(waiting)
+        for id in waiting:
+            if known := self._known.get(id):
+                held = set(known.holds.values()) - reached
+                reached |= held
+                waiting += held
+        return reached
+
+    def _forget(self, id: str) -> None:
+        if self._known.pop(id, None):
+            self._host.send(ObjectGone(id))
 
     def _look_again(self, event: Event) -> None:
         if not (place := current.get()) or not (run := place[0]()):
             return
         if not isinstance(event, ModelRequested) or run.step == 1:
             # A tool may change any object, but only the end of a whole run is worth the whole tree.
-            self._scan(run.object, deep=isinstance(event, RunFinished) and run.parent is None)
+            self.scan(run.object, deep=isinstance(event, RunFinished) and run.parent is None)
 
-    def _scan(self, root: AgenticObject, *, deep: bool) -> None:
+    def scan(self, root: AgenticObject, *, deep: bool) -> None:
+        """Announce the sub-agents that are new."""
         waiting, seen = [root], {object_id(root)}
         for owner in waiting:
             known, holds = self._remember(owner), {}
@@ -73,14 +128,9 @@ class Objects:
 
     def _remember(self, owner: AgenticObject) -> _Known:
         id = object_id(owner)
-
-        def forget(_: object) -> None:
-            self._known.pop(id, None)
-            self._host.send(ObjectGone(id))
-
         known = self._known.get(id)
         if known is None:
-            known = _Known(owner, forget)
+            known = _Known(owner, lambda _: self._forget(id))
             known.holds = {}
         return self._known.setdefault(id, known)
 
@@ -90,17 +140,3 @@ def _announce(owner: AgenticObject, parent: str, path: str) -> None:
     what = {"class_name": kind.__name__, "module": kind.__module__, "role": agent.role.name}
     where = {"run": "", "span": "", "cause": "", "object": agent.id, "parent": parent, "path": path}
     emit(observers.get(), ObjectSeen, **what, **where)
-
-
-def _evaluate(source: str, names: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """Evaluate the arguments that the user typed, with the module's names in scope."""
-    advice = "Write them as between a call's brackets, such as: 'north', limit=3"
-    try:
-        tree = ast.parse(f"__collect__({source}\n)", mode="eval")
-        code = compile(tree, "<arguments>", "eval", dont_inherit=True)
-    except SyntaxError as error:
-        raise CommandError(f"The arguments are not valid Python: {error.msg}. {advice}") from None
-    if not (isinstance(tree.body, ast.Call) and isinstance(tree.body.func, ast.Name)):
-        raise CommandError(f"The arguments have an unmatched bracket. {advice}")
-    args, kwargs = eval(code, {**names, "__collect__": lambda *args, **kwargs: (args, kwargs)})
-    return args, kwargs

@@ -46,7 +46,7 @@ class Runs:
 
     def invoke(self, command: Invoke) -> asyncio.Future[str]:
         host = self._host
-        owner, schema = host.objects.find(command.object), host.targets.find_schema(command.schema)
+        owner, schema = host.objects.find(command.object), host.making.find_schema(command.schema)
         model = host.models.for_run(command.model)
         started: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 

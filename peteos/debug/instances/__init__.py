@@ -1,0 +1,1 @@
+"""Making objects, reading their attributes and calling their tools, with no model."""

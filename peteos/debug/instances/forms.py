@@ -1,0 +1,160 @@
+"""A constructor's or factory's parameters as a form. What has no JSON form is typed as Python."""
+
+import inspect
+from collections.abc import Callable
+from inspect import Parameter
+from types import FunctionType, MethodType
+from typing import Any, Self, get_args
+
+import msgspec
+
+from peteos.debug.instances.commands import PYTHON_MEDIA_TYPE
+from peteos.debug.instances.source import Arguments, evaluate
+from peteos.debug.stacks import CommandError
+from peteos.objects import AgenticObject
+from peteos.tools.base import parse_docstring
+from peteos.tools.hints import class_names, resolve
+
+_STARRED = {Parameter.VAR_POSITIONAL: ("*", "a list"), Parameter.VAR_KEYWORD: ("**", "a dict")}
+
+
+class Form:
+    def __init__(self, maker: Callable[..., Any]) -> None:
+        from peteos.tools.signature import Signature
+
+        function, self._parameters, names = _parameters_of(maker)
+        self.description, about = parse_docstring(inspect.cleandoc(function.__doc__ or ""))
+        if isinstance(maker, type):
+            about = parse_docstring(inspect.cleandoc(maker.__doc__ or ""))[1] | about
+        typed = {p.name: found for p in self._parameters if (found := _as_json(p, function, names))}
+        self._signature = Signature(typed.values(), about, names)
+        self._python = {p.name for p in self._parameters} - typed.keys()
+        properties = self._signature.schema["properties"]
+        self.schema = self._signature.schema | {
+            "properties": {
+                p.name: properties.get(p.name) or _python_field(p, about.get(p.name, ""))
+                for p in self._parameters
+            },
+            "required": [p.name for p in self._parameters if p.default is p.empty and p.kind not in _STARRED],
+        }
+
+    def read(self, fields: str, names: dict[str, Any]) -> tuple[Arguments, str]:
+        """Return the call's arguments, and the same as text. One that was left out is not passed."""
+        try:
+            given = msgspec.json.decode(fields, type=dict[str, Any])
+            for name in self.schema["required"]:
+                if name not in given:
+                    raise ValueError(f"{name} is missing.")
+            sources = msgspec.convert({k: v for k, v in given.items() if k in self._python}, dict[str, str])
+            values = self._signature.parse({k: v for k, v in given.items() if k not in sources})[1]
+        except Exception as error:  # A user's validator may raise anything.
+            raise CommandError(f"These arguments cannot be used. {error}") from None
+        values |= {name: evaluate(source, names, name) for name, source in sources.items()}
+        starred = any(p.kind is p.VAR_POSITIONAL and p.name in given for p in self._parameters)
+        by_place = [Parameter.POSITIONAL_ONLY, *[Parameter.POSITIONAL_OR_KEYWORD] * starred]
+        args, kwargs, shown = [], {}, []
+        for p in self._parameters:
+            text = sources[p.name].strip() if p.name in sources else repr(given.get(p.name))
+            if p.kind in by_place:
+                args.append(values[p.name] if p.name in given else p.default)
+                shown.append(text if p.name in given else "...")
+            elif p.name not in given:
+                continue
+            elif p.kind is p.VAR_POSITIONAL:
+                args.extend(values[p.name])
+                shown.append(f"*{text}")
+            elif p.kind is p.VAR_KEYWORD:
+                kwargs = dict(**kwargs, **values[p.name])
+                shown.append(f"**{text}")
+            else:
+                kwargs[p.name] = values[p.name]
+                shown.append(f"{p.name}={text}")
+        return (tuple(args), kwargs), ", ".join(shown)
+
+
+def class_factories(kind: type) -> dict[str, Callable[..., Any]]:
+    """Return the public class and static methods that seem to make an instance, by name."""
+    members = {name: member for base in kind.__mro__[::-1] for name, member in vars(base).items()}
+    methods = {
+        name: getattr(kind, name)
+        for name, member in members.items()
+        if type(member) in (classmethod, staticmethod) and not name.startswith("_")
+    }
+    return {
+        name: method
+        for name, method in methods.items()
+        if not str(method.__module__).startswith("pydantic") and makes(method, kind)
+    }
+
+
+def makes(function: Callable[..., Any], kind: type) -> bool:
+    """Judge by the return annotation; without one, by whether the code names the class."""
+    inner = inspect.unwrap(getattr(function, "__func__", function))
+    if type(inner) is not FunctionType:
+        return False
+    if "return" not in inner.__annotations__:
+        return type(function) is MethodType or kind.__name__ in inner.__code__.co_names
+    result = Parameter("result", Parameter.KEYWORD_ONLY, annotation=inner.__annotations__["return"])
+    try:
+        returned = resolve(result, inner, {})
+    except TypeError:
+        return False
+    return returned is kind or returned is Self
+
+
+def _parameters_of(maker: Callable[..., Any]) -> tuple[Any, list[Parameter], dict[str, Any]]:
+    """Return the function that declares them, the parameters, and the names that their types may use."""
+    if not isinstance(maker, type):
+        return maker, list(inspect.signature(maker).parameters.values()), {}
+    # AgenticObject's own constructor only passes its arguments on.
+    home = next(base for base in maker.__mro__ if base is not AgenticObject and "__init__" in vars(base))
+    function = vars(home)["__init__"]
+    if "__signature__" in vars(maker):  # pydantic's models state theirs.
+        return _undocumented, list(inspect.signature(maker).parameters.values()), class_names(maker)
+    if home is object:
+        return _undocumented, [], {}
+    return function, list(inspect.signature(function).parameters.values())[1:], class_names(home)
+
+
+def _undocumented() -> None:
+    pass
+
+
+def _as_json(parameter: Parameter, function: Any, names: dict[str, Any]) -> Parameter | None:
+    """Return the parameter with its real type, if JSON can give a value of that."""
+    from peteos.tools.signature import Signature
+
+    if parameter.kind in _STARRED:
+        return None
+    try:
+        typed = parameter.replace(annotation=resolve(parameter, function, names))
+        if _needs_python(typed.annotation):
+            return None
+        schema = Signature([typed], {}, names).schema["properties"][parameter.name]
+    except Exception:  # pydantic fails in many ways on types that were not written for it.
+        return None
+    # Of `Callable | None` pydantic keeps only the None, and of `type[T] | None` an empty schema beside it.
+    options = [option.keys() - {"default"} and option for option in schema.get("anyOf", [schema])]
+    return typed if any(option and option.get("type") != "null" for option in options) else None
+
+
+def _needs_python(annotation: Any) -> bool:
+    if isinstance(annotation, type) and issubclass(annotation, AgenticObject):
+        return True
+    return any(map(_needs_python, get_args(annotation)))
+
+
+def _python_field(parameter: Parameter, about: str) -> dict[str, Any]:
+    kind = parameter.annotation
+    if parameter.kind in _STARRED:
+        stars, container = _STARRED[parameter.kind]
+        kind = f"{container}, passed as {stars}{parameter.name}"
+    elif kind is parameter.empty:
+        kind = ""
+    elif not isinstance(kind, str):
+        kind = kind.__name__ if isinstance(kind, type) else inspect.formatannotation(kind)
+    default = parameter.default
+    if type(default) in (str, int, float, bool, type(None)):
+        kind = f"{kind}, by default {default!r}".removeprefix(", ")
+    description = f"{about} (Python: {kind})" if kind else f"{about} (Python)"
+    return {"type": "string", "contentMediaType": PYTHON_MEDIA_TYPE, "description": description.strip()}

@@ -1,0 +1,175 @@
+"""Reads what any value holds without running its code: no property, `__getattr__`, `__iter__` or `__repr__`.
+
+So classes are tested with `type()`, which no proxy can answer, and containers are read by their base's methods.
+"""
+
+import gc
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum
+from itertools import islice
+from types import (
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
+from typing import Any, NamedTuple
+
+TEXT_CHARS = 1000
+_BRIEF_CHARS = 40
+_BRIEF_ITEMS = 6
+_BRACKETS: dict[Any, str] = {dict: "{}", list: "[]", tuple: "()", set: "{}", frozenset: "{}", deque: "[]"}
+_TEXTS: tuple[Any, ...] = (str, bytes, bytearray)
+_SCALARS: tuple[Any, ...] = (bool, int, float, complex, range, type(None), type(...))
+# The classes of these modules print themselves briefly, and hold nothing of the user's.
+_TRUSTED = {"datetime", "decimal", "fractions", "ipaddress", "pathlib", "re", "uuid", "zoneinfo"}
+_LIBRARIES = {"builtins", "peteos", "pydantic", "typing", "enum", "collections", "abc"}
+_METHODS = (FunctionType, classmethod, staticmethod)
+
+
+class NotRun(NamedTuple):
+    """In place of what a descriptor would compute."""
+
+    kind: str
+
+
+def _of_class(kind: type, name: str) -> Any:
+    return vars(type)[name].__get__(kind)  # A metaclass may answer for any attribute.
+
+
+def type_name(value: object) -> str:
+    return str(_of_class(type(value), "__name__"))
+
+
+def _package(kind: type) -> str:
+    module = _of_class(kind, "__module__")
+    return module.partition(".")[0] if type(module) is str else ""
+
+
+def class_member(value: object, name: str) -> Any:
+    spaces = (_of_class(base, "__dict__") for base in _of_class(type(value), "__mro__"))
+    return next((space[name] for space in spaces if name in space), None)
+
+
+def _base(value: object, bases: Any) -> Any:
+    return next((base for base in bases if issubclass(type(value), base)), None)
+
+
+def unwrapped(value: Any) -> Any:
+    return gc.get_referents(value)[0] if type(value) is MappingProxyType else value
+
+
+def container_base(value: object) -> Any:
+    return _base(value, _BRACKETS)
+
+
+def text_base(value: object) -> Any:
+    return None if _base(value, [Enum]) else _base(value, _TEXTS)
+
+
+def items(value: Any, start: int, stop: int) -> list[Any]:
+    """Return part of a container; of a dict, as pairs."""
+    base = container_base(value)
+    if base in (list, tuple):
+        return list(base.__getitem__(value, slice(start, stop)))
+    if type(value) is OrderedDict:
+        return list(islice(value.items(), start, stop))
+    return list(islice(dict.items(value) if base is dict else base.__iter__(value), start, stop))
+
+
+def own_attributes(value: object) -> dict[str, Any]:
+    """Return what is in its `__dict__` and its slots."""
+    found: dict[str, Any] = {}
+    descriptor = class_member(value, "__dict__")
+    if _base(descriptor, (GetSetDescriptorType, MemberDescriptorType)):
+        with suppress(AttributeError, TypeError):
+            found = {k: v for k, v in list(dict.items(descriptor.__get__(value))) if type(k) is str}
+    for name, member in _class_members(value):
+        if type(member) is MemberDescriptorType:
+            with suppress(AttributeError, TypeError):  # A slot that is not set.
+                found[name] = member.__get__(value)
+    found.pop("_peteos", None)
+    return found
+
+
+def attributes(value: object) -> dict[str, Any]:
+    """Return its own, then its class's data and descriptors. Private names come last."""
+    found = own_attributes(value)
+    for name, member in dict(_class_members(value)).items():
+        if name in found or name.startswith(("_peteos", "_abc_")) or type(member) is MemberDescriptorType:
+            continue
+        if class_member(member, "__get__") is None:
+            found[name] = member
+        elif not (_base(member, _METHODS) or class_member(member, "__call__")):
+            found[name] = NotRun(type_name(member))
+    return dict(sorted(found.items(), key=lambda pair: pair[0].startswith("_")))
+
+
+def _class_members(value: object) -> Iterator[tuple[str, Any]]:
+    for base in _of_class(type(value), "__mro__")[::-1]:
+        if _package(base) not in _LIBRARIES:
+            members = list(_of_class(base, "__dict__").items())
+            yield from ((name, member) for name, member in members if not name.startswith("__"))
+
+
+def field_names(value: object) -> tuple[str, ...]:
+    """Return the names of a named tuple's items."""
+    names = class_member(value, "_fields") if container_base(value) is tuple else None
+    return names if type(names) is tuple and len(names) == tuple.__len__(value) else ()  # type: ignore[arg-type]
+
+
+def atom(value: Any) -> str | None:
+    """Return the text of a value that has nothing to open, or None."""
+    kind = type(value)
+    if issubclass(kind, Enum):
+        return f"{type_name(value)}.{own_attributes(value).get('_name_')}"
+    if base := _base(value, _SCALARS):
+        if base is int and int.bit_length(value) > 3 * TEXT_CHARS:
+            return f"<an int of {int.bit_length(value):,} bits>"
+        return str(base.__repr__(value))
+    if issubclass(kind, type):
+        return f"class {_of_class(value, '__qualname__')}"
+    if kind is FunctionType:
+        return f"function {value.__qualname__}"
+    if kind is MethodType:
+        return atom(value.__func__)
+    if issubclass(kind, ModuleType):
+        return f"module {own_attributes(value).get('__name__')}"
+    if _package(kind) in _TRUSTED:
+        with suppress(Exception):
+            return repr(value) if _package(kind) == "re" else str(value)
+    return None
+
+
+def preview(value: Any, *, nested: bool = False) -> str:
+    """Return a short text. What a value holds is shown one level deep."""
+    value, limit = unwrapped(value), _BRIEF_CHARS if nested else TEXT_CHARS
+    if (text := atom(value)) is not None:
+        return text if len(text) <= limit else f"{text[:limit]}…"
+    if base := text_base(value):
+        return repr(base.__getitem__(value, slice(limit))) + "…" * (base.__len__(value) > limit)
+    base, name, names = container_base(value), type_name(value), field_names(value)
+    if base and not names:
+        (opening, closing), count = _BRACKETS[base], base.__len__(value)
+        first = [] if nested else items(value, 0, _BRIEF_ITEMS)
+        parts = [": ".join(map(_brief, item)) if base is dict else _brief(item) for item in first]
+    elif nested:
+        return f"{name}(…)"
+    else:
+        pairs = (
+            zip(names, items(value, 0, len(names)), strict=True) if names else own_attributes(value).items()
+        )
+        public = [(key, item) for key, item in pairs if not key.startswith("_")]
+        opening, closing, count = f"{name}(", ")", len(public)
+        parts = [f"{key}={_brief(item)}" for key, item in public[:_BRIEF_ITEMS]]
+        if not parts:
+            return f"<{name}>"
+    return opening + ", ".join(parts + ["…"] * (count > len(parts))) + closing
+
+
+def _brief(value: Any) -> str:
+    return preview(value, nested=True)
