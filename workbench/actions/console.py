@@ -6,7 +6,9 @@ from workbench.panels.console import ConsolePanel
 
 def install(shell: Shell) -> None:
     dock, panel = shell.docks.widgets["Console"], shell.panel(ConsolePanel)
-    panel.written.connect(
-        lambda: dock.setWindowTitle("Console •" if panel.visibleRegion().isEmpty() else "Console")
-    )
-    dock.visibilityChanged.connect(lambda shown: shown and dock.setWindowTitle("Console"))
+
+    def mark(unseen: bool) -> None:
+        dock.setWindowTitle("Console •" if unseen else "Console")
+
+    panel.written.connect(lambda: mark(panel.visibleRegion().isEmpty()))
+    dock.visibilityChanged.connect(lambda shown: mark(False) if shown else None)

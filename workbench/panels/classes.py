@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPoint, QSortFilterProxyModel, Qt
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtCore import QModelIndex, QObject, QPoint, QSortFilterProxyModel, Qt
+from PySide6.QtGui import QKeySequence, QShortcut, QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QMenu, QStackedLayout, QVBoxLayout, QWidget
 
 from peteos.debug import ClassInfo, Imported, Problem
@@ -24,7 +24,6 @@ _NAME_ROLE = NOTE_ROLE + 1
 
 @dataclass(slots=True, eq=False)
 class _Target:
-    position: int
     imported: Imported
     name: str = ""
     entries: tuple[Problem | ClassInfo, ...] = ()
@@ -57,47 +56,34 @@ def _names(imports: list[Imported]) -> list[str]:
     return [shortest(parts) for parts in paths]
 
 
-class ClassesModel(QAbstractItemModel):
-    """Targets, and under each its import problem and its classes. A child's pointer is its target."""
+class ClassesModel(QStandardItemModel):
+    """Targets, and under each its import problem and its classes.
+
+    Qt holds the rows and Python their data: a layout visits every row, and each call into Python has to wait
+    for a busy agent thread.
+    """
 
     def __init__(self, workspace: Workspace, parent: QObject | None = None) -> None:
-        super().__init__(parent)
+        super().__init__(0, 1, parent)
         self._workspace = workspace
         self._targets: list[_Target] = []
-        self._root = object()
+        self.rowsRemoved.connect(self._forget)  # Before any view hears of it.
         self.syncing = False
         listen(self, workspace.imports_changed, self._sync)
         self._sync()
 
     def entry(self, index: Index) -> Imported | Problem | ClassInfo:
-        target = index.internalPointer()
-        if isinstance(target, _Target):
-            return target.entries[index.row()]
+        parent = index.parent()
+        if parent.isValid():
+            return self._targets[parent.row()].entries[index.row()]
         return self._targets[index.row()].imported
 
     def find(self, class_id: str) -> QModelIndex:
-        for target in self._targets:
+        for position, target in enumerate(self._targets):
             for row, entry in enumerate(target.entries):
                 if isinstance(entry, ClassInfo) and entry.id == class_id:
-                    return self.createIndex(row, 0, target)
+                    return self.index(row, 0, self.index(position, 0))
         return TOP
-
-    def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
-        if not self.hasIndex(row, column, parent):
-            return TOP
-        return self.createIndex(row, column, self._targets[parent.row()] if parent.isValid() else self._root)
-
-    def parent(self, index: Index) -> QModelIndex:  # type: ignore[override]
-        target = index.internalPointer()
-        return self.createIndex(target.position, 0, self._root) if isinstance(target, _Target) else TOP
-
-    def rowCount(self, parent: Index = TOP) -> int:
-        if not parent.isValid():
-            return len(self._targets)
-        return len(self._targets[parent.row()].entries) if parent.internalPointer() is self._root else 0
-
-    def columnCount(self, parent: Index = TOP) -> int:
-        return 1
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         if not index.isValid():
@@ -124,47 +110,36 @@ class ClassesModel(QAbstractItemModel):
             self._add_opened()
         finally:
             self.syncing = False
-        for target, name in zip(self._targets, _names([t.imported for t in self._targets]), strict=True):
-            if name != target.name:
-                target.name, index = name, self.index(target.position, 0)
-                self.dataChanged.emit(index, index)
+        names = _names([target.imported for target in self._targets])
+        for position, (target, name) in enumerate(zip(self._targets, names, strict=True)):
+            target.name, index = name, self.index(position, 0)
+            self.dataChanged.emit(index, index)
 
     def _remove_closed(self) -> None:
-        for target in [t for t in self._targets if t.imported.target not in self._workspace.imports]:
-            self.beginRemoveRows(TOP, target.position, target.position)
-            self._targets.remove(target)
-            for later in self._targets[target.position :]:
-                later.position -= 1
-            self.endRemoveRows()
+        for position in reversed(range(len(self._targets))):
+            if self._targets[position].imported.target not in self._workspace.imports:
+                self.removeRow(position)
 
     def _add_opened(self) -> None:
-        known = {target.imported.target: target for target in self._targets}
+        known = {target.imported.target: position for position, target in enumerate(self._targets)}
         for name, imported in self._workspace.imports.items():
-            target = known.get(name)
-            if target is None:
-                target = _Target(len(self._targets), imported)
-                self.beginInsertRows(TOP, target.position, target.position)
-                self._targets.append(target)
-                self.endInsertRows()
-            elif target.imported == imported:
-                continue
-            self._fill(target, imported)
+            if name not in known:
+                self._targets.append(_Target(imported))
+                self.appendRow(QStandardItem(0, 1))
+                self._fill(len(self._targets) - 1, imported)
+            elif self._targets[known[name]].imported != imported:
+                self._fill(known[name], imported)
 
-    def _fill(self, target: _Target, imported: Imported) -> None:
-        index = self.index(target.position, 0)
-        if target.entries:
-            self.beginRemoveRows(index, 0, len(target.entries) - 1)
-            target.entries = ()
-            self.endRemoveRows()
+    def _fill(self, position: int, imported: Imported) -> None:
+        target, item = self._targets[position], self.item(position)
+        item.setRowCount(0)
         target.imported = imported
-        self.dataChanged.emit(index, index)
-        entries: tuple[Problem | ClassInfo, ...] = imported.classes
-        if imported.problem:
-            entries = (imported.problem, *entries)
-        if entries:
-            self.beginInsertRows(index, 0, len(entries) - 1)
-            target.entries = entries
-            self.endInsertRows()
+        target.entries = (imported.problem, *imported.classes) if imported.problem else imported.classes
+        item.setRowCount(len(target.entries))
+
+    def _forget(self, parent: QModelIndex, position: int) -> None:
+        if not parent.isValid():
+            del self._targets[position]
 
 
 class ClassesPanel(QWidget):
@@ -182,6 +157,7 @@ class ClassesPanel(QWidget):
         self.new_button = flat_button("New", "add", "Make an instance of the class")
         self.tree = NotedTree("Class list")
         self.tree.setModel(self._shown)
+        self.tree.setEditTriggers(NotedTree.EditTrigger.NoEditTriggers)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self._hint = EmptyHint("")
         self.setFocusProxy(self.filter)

@@ -21,7 +21,8 @@ _TINTS = {"stdout": "text", "stderr": "warning"}
 _TINT = QTextFormat.Property.UserProperty
 # A terminal's colours, links and cursor moves, and the characters that draw nothing.
 _CONTROL = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufdd0\ufdd1]"
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|"
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufdd0\ufdd1]"
 )
 _PARTS = re.compile(r"[\n\u2029]|\r|[^\r\n\u2029]+")
 _Move = QTextCursor.MoveOperation

@@ -1,10 +1,8 @@
 """Finds the agentic classes, output schemas and functions in a target's modules."""
 
-import dataclasses
 import inspect
 import sys
 from collections.abc import Callable
-from enum import Enum
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -13,6 +11,7 @@ from msgspec.structs import replace
 from peteos.backends import Model
 from peteos.debug.commands import ClassInfo, Problem, SchemaInfo
 from peteos.debug.example import Example
+from peteos.debug.instances.schemas import is_schema
 from peteos.debug.stacks import problem_of
 from peteos.objects import AgenticObject, describe
 
@@ -45,7 +44,7 @@ class Listing:
                     info = replace(info, example_prompt=example.prompt, example_schema=ids[example.schema])
                 self.classes[info.id] = kind, module
                 self.class_infos.append(info)
-            elif _is_schema(kind):
+            elif is_schema(kind):
                 self.schemas[ids[kind]] = kind
                 self.schema_infos.append(SchemaInfo(ids[kind], name))
         self.schema_infos += [SchemaInfo(name, name) for name in PLAIN_SCHEMAS]
@@ -70,13 +69,6 @@ def _types_in(modules: list[ModuleType]) -> dict[type, tuple[ModuleType, str]]:
             if at_home or (value not in found and str(value.__module__).partition(".")[0] not in _LIBRARIES):
                 found[value] = module, name
     return found
-
-
-def _is_schema(kind: type) -> bool:
-    if issubclass(kind, Enum):
-        return len(kind) > 0
-    pydantic = sys.modules.get("pydantic")
-    return dataclasses.is_dataclass(kind) or (pydantic is not None and issubclass(kind, pydantic.BaseModel))
 
 
 def _class_info(kind: type[AgenticObject], id: str, target: str) -> ClassInfo:

@@ -32,7 +32,7 @@ def as_a_script(file: str) -> Iterator[None]:
         undo.callback(asyncio._set_running_loop, running)
         asyncio._set_running_loop(None)
         spare = asyncio.SelectorEventLoop()
-        undo.callback(lambda: spare.is_running() or spare.close())
+        undo.callback(lambda: None if spare.is_running() else spare.close())
         asyncio.set_event_loop(spare)
         yield
 

@@ -109,6 +109,9 @@ def outdated(sources: Iterable[Source]) -> list[Source]:
 
 def _compile(data: bytes, path: str) -> CodeType:
     """The compiler holds the GIL until it is done, so another process takes a large file."""
+    if b"\0" in data:  # Python's own error names neither the file nor the usual cause.
+        place = (path, data.count(b"\n", 0, data.index(b"\0")) + 1, 0, "")
+        raise SyntaxError("the file contains null bytes. If it is UTF-16, save it as UTF-8", place)
     if len(data) > _LARGE_BYTES and sys.executable and not getattr(sys, "frozen", False):
         with suppress(OSError, subprocess.SubprocessError, ValueError, EOFError):  # Tried again below.
             done = subprocess.run(

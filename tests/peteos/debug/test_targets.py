@@ -96,6 +96,7 @@ async def test_source_is_decoded_as_python_does(driver, data):
     ("source", "message"),
     [
         ("x = 1\ndef (", "SyntaxError"),
+        ("x = 1\ny\0", "save it as UTF-8"),
         ("x = 1\nimport absent_module", "No module named 'absent_module'"),
         ("import json\njson.loads('')", "JSONDecodeError"),
         ("import sys\nsys.exit(3)", "SystemExit: 3"),
