@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 from peteos.backends import close_clients
 from peteos.debug.areas.answers import Answers
 from peteos.debug.areas.approvals import Approvals
+from peteos.debug.areas.backends import Backends
 from peteos.debug.areas.console import Console
 from peteos.debug.areas.direct_calls import DirectCalls
 from peteos.debug.areas.inspection import Inspection
@@ -42,6 +43,7 @@ class Host:
         self._installed = ExitStack()
         self.targets = Targets(self)
         self.models = Models(self)
+        self.backends = Backends(self)
         self.objects = Objects(self)
         self.making = Making(self)
         self.direct_calls = DirectCalls(self)

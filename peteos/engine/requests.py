@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from msgspec.structs import replace
 
 from peteos._plain import new_id, to_json
-from peteos.backends import choose_model
+from peteos.backends.catalog import choose_model, renew_model
 from peteos.backends.model import Model, Reply, Request, ToolOffer
 from peteos.conversation import Message, Thread
 from peteos.conversation.trimming import Trimmer, weight
@@ -59,6 +59,8 @@ class Asker:
         """Choose the model and write the system message. The thread is left as it was if either fails."""
         run, working = self._run, self._working
         if run.model is None:
+            if working.chosen is not None and working.pattern == run.role.model:
+                working.chosen = await renew_model(working.chosen)  # Its key or address may have been mended.
             if working.chosen is None or working.pattern != run.role.model:
                 working.chosen, working.pattern = await choose_model(run.role.model), run.role.model
             run.model = working.chosen

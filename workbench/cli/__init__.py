@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 
 from workbench import version
+from workbench.cli import env_file
 from workbench.cli.display import require_qt
 
-SUBCOMMANDS: dict[str, str] = {}
+SUBCOMMANDS: dict[str, str] = {"doctor": "check Qt, the config and each backend"}
 """Each name and its line of help. `workbench.cli.NAME.main(arguments)` runs it and returns the exit code."""
 
 
@@ -25,6 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--invoke", nargs=2, metavar=("CLASS", "PROMPT"), help="make an instance of CLASS and send it PROMPT"
     )
+    env_file.add_option(parser)
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     return parser
 
@@ -42,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("--invoke needs the TARGET that defines the class")
     if options.invoke and not options.invoke[1].strip():
         parser.error("--invoke needs a PROMPT that is not empty")
+    env_file.load(options.env_file)
     try:
         require_qt()
         from workbench import app

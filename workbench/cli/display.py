@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-_NO_DISPLAY = (
+NO_DISPLAY = (
     "There is no display to open a window on: neither DISPLAY nor WAYLAND_DISPLAY is set.\n"
     "Start it from a desktop session, connect with `ssh -X`, or put `xvfb-run` before the command."
 )
@@ -17,11 +17,16 @@ _LIBRARIES = (
 )
 
 
+def lacks_display() -> bool:
+    names = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    return sys.platform == "linux" and not any(map(os.environ.get, names))
+
+
 def require_qt() -> None:
     """Make the QApplication, or exit with the cause and its remedy."""
     linux = sys.platform == "linux"
-    if linux and not any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")):
-        raise SystemExit(_NO_DISPLAY)
+    if lacks_display():
+        raise SystemExit(NO_DISPLAY)
     try:
         from PySide6.QtCore import QtMsgType, qInstallMessageHandler
         from PySide6.QtWidgets import QApplication

@@ -1,0 +1,103 @@
+"""The commands about backends, and their answers. No answer holds a key."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from peteos.debug.commands import Command
+
+
+class BackendForm(Struct, frozen=True):
+    """An entry of peteos.json as text to edit. A key that is written in the file reads `[hidden 1]`."""
+
+    name: str = ""
+    api_type: str = ""
+    url: str = ""
+    api_key: str = ""
+    models: str = ""
+    """Separated by commas."""
+    more: str = ""
+    """The other fields, as JSON5. The outer braces may be left out."""
+    id: str = ""
+    """Stands for the entry as it was read, and so changes with it. Empty for a new one."""
+
+
+class BackendSettings(Struct, frozen=True):
+    path: str = ""
+    """The file in use, or where one would be made."""
+    exists: bool = False
+    source: Literal["file", "environment", "code"] = "file"
+    backends: tuple[BackendForm, ...] = ()
+    problem: str = ""
+    """What a request would raise."""
+    editable: bool = False
+    held: tuple[str, ...] = ()
+    """The variables that hold a pasted key until the host exits."""
+
+
+class Saved(Struct, frozen=True):
+    settings: BackendSettings
+    held: tuple[str, ...] = ()
+    """The variables that this save set."""
+    needs_consent: bool = False
+    """Nothing was written, because the file's comments would be lost."""
+
+
+class BackendCheck(Struct, frozen=True):
+    models: tuple[str, ...] = ()
+    answered: str = ""
+    """The model that replied to the test request."""
+    seconds: float = 0
+    problem: str = ""
+    remedy: str = ""
+
+
+class RoleChoice(Struct, frozen=True):
+    class_name: str
+    role: str = ""
+    pattern: str = ""
+    model: str = ""
+    backend: str = ""
+    problem: str = ""
+
+
+class ReadBackends(Command, frozen=True):
+    """Answered with `BackendSettings`. An outside edit of the file takes effect."""
+
+
+class SaveBackend(Command, frozen=True):
+    """Adds an entry, or replaces the one with the form's id. Answered with `Saved`."""
+
+    form: BackendForm
+    key: str = ""
+    """A pasted key. It goes into the variable that the form's `api_key` names, or into a new one."""
+    drop_comments: bool = False
+
+    def __repr__(self) -> str:
+        return "<SaveBackend>"
+
+
+class RemoveBackend(Command, frozen=True):
+    """Answered with `Saved`."""
+
+    backend: str
+    """A `BackendForm.id`."""
+    drop_comments: bool = False
+
+
+class CheckBackend(Command, frozen=True):
+    """Tries a form, saved or not, and changes nothing. Answered with `BackendCheck`."""
+
+    form: BackendForm
+    key: str = ""
+    request: bool = True
+    """After listing the models, send one a short prompt. Only that proves a key."""
+
+    def __repr__(self) -> str:
+        return "<CheckBackend>"
+
+
+class ResolveRoles(Command, frozen=True):
+    """Answered with a `RoleChoice` for each class: the model that a new instance would get."""
+
+    class_ids: tuple[str, ...]

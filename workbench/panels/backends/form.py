@@ -1,0 +1,83 @@
+"""The fields of one backend."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QLineEdit, QWidget
+
+from peteos.debug.backends import BackendForm
+from workbench.widgets.code_view import CodeView
+
+
+class Form(QWidget):
+    edited = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.base = BackendForm()
+        """What was shown before any edit."""
+        self.name = self._box("Name", "Shown in errors and traces")
+        self.api_type = self._box("Type", "OpenAI-compatible", "Such as anthropic, gemini, azure or local")
+        self.url = self._box("URL", "http://127.0.0.1:8080")
+        self.api_key = self._box("Key variable", "${MY_API_KEY}, if it needs one", "The file gets only this")
+        self.key = self._box("Paste key", "Held until you quit, never saved")
+        self.key.setEchoMode(QLineEdit.EchoMode.Password)
+        self.models = self._box("Models", "")
+        self.more = CodeView(editable=True)
+        self.more.setAccessibleName("More settings")
+        self.more.setPlaceholderText('max_tokens: 4096, params: {temperature: 0}, headers: {"X-Team": "a"}')
+        self.more.setFixedHeight(4 * self.more.fontMetrics().lineSpacing() + 12)
+        self.more.textChanged.connect(self.edited)
+        self.api_type.textChanged.connect(self._hint)
+        rows = QFormLayout(self)
+        rows.setContentsMargins(0, 0, 0, 0)
+        rows.addRow("Name", _pair(self.name, self.api_type))
+        rows.addRow("URL", self.url)
+        rows.addRow("Key variable", _pair(self.api_key, self.key))
+        rows.addRow("Models", self.models)
+        rows.addRow("More settings", self.more)
+        self._hint()
+
+    def show_form(self, form: BackendForm) -> None:
+        self.base = form
+        for name in ("name", "api_type", "url", "api_key", "models"):
+            box: QLineEdit = getattr(self, name)
+            box.setText(getattr(form, name))
+            box.setCursorPosition(0)
+        self.key.setText("")
+        self.more.set_code(form.more)
+        self.edited.emit()
+
+    def value(self) -> BackendForm:
+        boxes = (self.name, self.api_type, self.url, self.api_key, self.models)
+        name, api_type, url, api_key, models = (box.text() for box in boxes)
+        return BackendForm(name, api_type, url, api_key, models, self.more.code(), self.base.id)
+
+    @property
+    def changed(self) -> bool:
+        return self.value() != self.base or bool(self.key.text())
+
+    def _box(self, name: str, placeholder: str, tip: str = "") -> QLineEdit:
+        box = QLineEdit(placeholderText=placeholder, maxLength=2**31 - 1)
+        box.setAccessibleName(name)
+        box.setToolTip(tip)
+        box.textChanged.connect(self.edited)
+        return box
+
+    def _hint(self) -> None:
+        kind = self.api_type.text().strip()
+        hints = {"local": "A .gguf file, or owner/name on Hugging Face", "azure": "Your deployments' names"}
+        self.models.setPlaceholderText(
+            hints.get(kind, "All that it offers, or name some with commas between")
+        )
+        usual = "Not needed" if kind == "local" else "The provider's own"
+        self.url.setPlaceholderText(usual if kind else "Such as http://127.0.0.1:8080")
+
+
+def _pair(first: QLineEdit, second: QLineEdit) -> QHBoxLayout:
+    label = QLabel(second.accessibleName())
+    label.setFixedWidth(label.fontMetrics().horizontalAdvance("Paste key") + 14)
+    label.setIndent(10)
+    row = QHBoxLayout()
+    row.addWidget(first, 1)
+    row.addWidget(label)
+    row.addWidget(second, 1)
+    return row
