@@ -101,11 +101,20 @@ class ListModels(Command, frozen=True):
 
 
 class CreateInstance(Command, frozen=True):
-    """Answered with the object's id, after `ObjectSeen` events for it and what it holds."""
+    """Answered with the object's id, after `ObjectSeen` events for it and what it holds, and its `Origin`.
+
+    It is made from `expression`, or else by a call with `fields` or `arguments`.
+    """
 
     class_id: str
+    """Python source has the names of this class's module in scope."""
     arguments: str = ""
     """Python source, as between the constructor's brackets."""
+    factory: str = ""
+    """A `Maker.id`, to call instead of the constructor."""
+    fields: str = ""
+    """The JSON of the maker's form."""
+    expression: str = ""
 
 
 class Invoke(Command, frozen=True):

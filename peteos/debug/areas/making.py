@@ -13,10 +13,8 @@ from peteos.debug.instances.commands import (
     CheckSchema,
     FindInstances,
     ListMakers,
-    MakeInstance,
     Maker,
     Origin,
-    Recipe,
 )
 from peteos.debug.instances.forms import Form, class_factories, makes
 from peteos.debug.instances.peeking import type_name
@@ -36,8 +34,7 @@ class Making:
         self._host = host
         self._schemas: dict[str, CheckSchema] = {}
         host.handle(ListMakers, self.makers)
-        host.handle(CreateInstance, lambda c: self.make(Recipe(c.class_id, arguments=c.arguments)))
-        host.handle(MakeInstance, lambda command: self.make(command.recipe))
+        host.handle(CreateInstance, self.make)
         host.handle(FindInstances, self.find_instances)
         host.handle(CheckSchema, self.check_schema)
 
@@ -62,7 +59,7 @@ class Making:
                 found[id] = name, function
         return found
 
-    def make(self, recipe: Recipe) -> str | Awaitable[str]:
+    def make(self, recipe: CreateInstance) -> str | Awaitable[str]:
         """Return the new object's id; from an async factory, later."""
         kind, module = self._host.targets.find_class(recipe.class_id)
         names = vars(module)

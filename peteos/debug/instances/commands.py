@@ -4,24 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from peteos.debug.commands import Command, Notice, Problem, ToolInfo
+from peteos.debug.commands import Command, CreateInstance, Notice, Problem, ToolInfo
 
 PYTHON_MEDIA_TYPE = "text/x-python"
 """The `contentMediaType` of a form's field that holds a Python expression."""
-
-
-class Recipe(Struct, frozen=True, omit_defaults=True):
-    """How to make an object: from `expression`, or else by a call with `fields` or `arguments`."""
-
-    class_id: str
-    """Python source has the names of this class's module in scope."""
-    factory: str = ""
-    """A `Maker.id`. Empty is the constructor."""
-    fields: str = ""
-    """The JSON of the maker's form."""
-    arguments: str = ""
-    """Python source, as between a call's brackets."""
-    expression: str = ""
 
 
 class Origin(Notice, frozen=True):
@@ -33,7 +19,7 @@ class Origin(Notice, frozen=True):
     module: str
     text: str
     """The call as Python, with fields as they were typed; or, with no recipe, the variable in `module`."""
-    recipe: Recipe | None = None
+    recipe: CreateInstance | None = None
 
 
 class Maker(Struct, frozen=True):
@@ -49,12 +35,6 @@ class ListMakers(Command, frozen=True):
     """Answered with `Maker`s, the constructor first."""
 
     class_id: str
-
-
-class MakeInstance(Command, frozen=True):
-    """Answered with the object's id, after its `Origin`."""
-
-    recipe: Recipe
 
 
 class FindInstances(Command, frozen=True):
