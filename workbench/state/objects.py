@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from peteos import events as ev
-from peteos.debug import Notice, ObjectGone
+from peteos.debug import CallMoved, Notice, ObjectGone
 from workbench.state.signal import Signal
 
 if TYPE_CHECKING:
@@ -115,6 +115,12 @@ class Objects:
         if isinstance(notice, ObjectGone) and (node := self.nodes.get(notice.object)):
             node.gone = True
             self.changed.emit({notice.object})
+        elif isinstance(notice, CallMoved) and (node := self.nodes.get(notice.object)):
+            if notice.state == "ended":
+                node.runs.pop(notice.call, None)
+            else:
+                node.runs[notice.call] = Status.LOCK if notice.state == "lock" else Status.TOOL
+            self.changed.emit({notice.object})
 
     def _see(self, event: ev.ObjectSeen) -> None:
         parent = self.nodes.get(event.parent)
@@ -124,6 +130,9 @@ class Objects:
             self.nodes[event.object] = Node(event.class_name + (f" #{number}" if number > 1 else ""))
             if not parent or parent.rows[0].depth >= MAX_DEPTH:
                 self._append(self.top, event.object)
+        elif self.nodes[event.object].gone:  # It was dropped, but the user's code had kept it.
+            self.nodes[event.object].gone = False
+            self._changed.add(event.object)
         if not parent:
             return
         link = (event.parent, event.object)

@@ -80,13 +80,13 @@ class Workspace:
 
         The demo keeps a choice of its own, so its script never plays the user's classes unasked.
         """
-        return self._model_for(self.selection)
+        return self.model_for(self.selection)
 
     @model.setter
     def model(self, model: str) -> None:
         self._choices[self._default_model(self.selection)] = model
 
-    def _model_for(self, selection: Selection) -> str:
+    def model_for(self, selection: Selection) -> str:
         default = self._default_model(selection)
         return self._choices.get(default, default)
 
@@ -148,15 +148,23 @@ class Workspace:
         self.send(ListModels(), listed)
 
     def create_instance(
-        self, class_id: str, arguments: str = "", on_done: OnDone = None, on_failed: OnFailed = None
+        self,
+        class_id: str,
+        arguments: str = "",
+        on_done: OnDone = None,
+        on_failed: OnFailed = None,
+        **how: str,
     ) -> None:
+        """`how` is the other fields of `CreateInstance`."""
+
         def created(object_id: str) -> None:
-            self.live_objects[object_id] = class_id
-            self.select(Selection(class_id=class_id, object=object_id))
+            # An expression may give another class, which the object's origin has then named.
+            self.live_objects[object_id] = self.live_objects.get(object_id) or class_id
+            self.select(Selection(class_id=self.live_objects[object_id], object=object_id))
             if on_done:
                 on_done(object_id)
 
-        self.send(CreateInstance(class_id, arguments), created, on_failed)
+        self.send(CreateInstance(class_id, arguments, **how), created, on_failed)
 
     def start_run(
         self,
@@ -168,7 +176,7 @@ class Workspace:
         on_failed: OnFailed = None,
     ) -> None:
         owner = Selection(class_id=self.live_objects.get(object, ""), object=object)
-        command = Invoke(object, prompt, schema, thread, image, self._model_for(owner))
+        command = Invoke(object, prompt, schema, thread, image, self.model_for(owner))
         self.send(command, lambda run: self.select(replace(owner, run=run)), on_failed)
 
     def stop(self, run: str = "") -> None:

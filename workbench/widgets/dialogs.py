@@ -1,10 +1,19 @@
 """What the dialogs that wait for the user have in common."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
+from shiboken6 import isValid
+
+T = TypeVar("T")
+
+
+def while_alive(widget: QWidget, take: Callable[[T], object]) -> Callable[[T], object]:
+    """For an answer that may come after the widget was closed."""
+    return lambda answer: take(answer) if isValid(widget) else None
 
 
 def stand_aside(dialog: QWidget) -> None:

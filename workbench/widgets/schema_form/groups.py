@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QHBoxLayout, QVBoxLayout, QWidget
 
-from peteos.debug import visible
+from peteos.debug import PYTHON_MEDIA_TYPE, visible
 from workbench import theme
 from workbench.widgets.buttons import icon_button
 from workbench.widgets.flat_button import flat_button
@@ -89,6 +89,8 @@ def _typed(shape: Shape, value: Any) -> TextField | None:
     if shape.kind == "string":
         text = "" if blank else value
         if isinstance(text, str) and visible(text) == text and not _PADDING.search(text):
+            if shape.schema.get("contentMediaType") == PYTHON_MEDIA_TYPE:
+                return TextField(text, str, "a Python expression", "python", lines=False)
             return TextField(text, str, "empty text")
     elif shape.kind == "integer" and (blank or type(value) is int):
         return TextField("" if blank else repr(value), read_integer, "a whole number", lines=False)

@@ -1,0 +1,65 @@
+"""Where each object came from, and the commands that make, drive and drop one.
+
+Call `instances_of` when a panel is built, since it learns from the notices that follow.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary, proxy
+
+from msgspec.structs import asdict
+
+from peteos.debug import CreateInstance, DropInstance, FindInstances, Notice, Origin
+
+if TYPE_CHECKING:
+    from workbench.state.workspace import OnDone, OnFailed, Workspace
+
+
+class Instances:
+    def __init__(self, workspace: Workspace) -> None:
+        self.origins: dict[str, Origin] = {}
+        """By object. They stay when it has gone, since its runs do."""
+        self._workspace: Workspace = proxy(workspace)
+        workspace.notices.connect(self._take)
+        workspace.imports_changed.connect(self._find)
+        if workspace.imports:
+            self._find()
+
+    def make(self, recipe: CreateInstance, on_done: OnDone = None, on_failed: OnFailed = None) -> None:
+        """Make and select an object, also from a command that was sent before."""
+        how = {name: value for name, value in asdict(recipe).items() if name != "id"}
+        self._workspace.create_instance(**how, on_done=on_done, on_failed=on_failed)
+
+    def can_drop(self, object: str) -> bool:
+        origin = self.origins.get(object)
+        return origin is not None and origin.recipe is not None and object in self._workspace.live_objects
+
+    def drop(self, object: str) -> None:
+        self._workspace.send(DropInstance(object))
+
+    def describe(self, object: str) -> tuple[str, str]:
+        """A label and a text that say where it came from. Both are empty for a sub-agent."""
+        origin = self.origins.get(object)
+        if origin is None:
+            return "", ""
+        return ("Made by", origin.text) if origin.recipe else ("Variable", f"{origin.module}.{origin.text}")
+
+    def _find(self) -> None:
+        self._workspace.send(FindInstances())
+
+    def _take(self, notice: Notice) -> None:
+        if isinstance(notice, Origin):
+            self.origins[notice.object] = notice
+            if notice.object in self._workspace.live_objects:
+                self._workspace.live_objects[notice.object] = notice.class_id
+
+
+_BY_WORKSPACE: WeakKeyDictionary[Workspace, Instances] = WeakKeyDictionary()
+
+
+def instances_of(workspace: Workspace) -> Instances:
+    """The one `Instances` that follows this workspace."""
+    if workspace not in _BY_WORKSPACE:
+        _BY_WORKSPACE[workspace] = Instances(workspace)
+    return _BY_WORKSPACE[workspace]
