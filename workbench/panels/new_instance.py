@@ -1,64 +1,142 @@
-"""Asks for a constructor's arguments."""
+"""Asks how to make an instance: by the constructor's form, a factory's form, or a Python expression."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLabel, QLineEdit, QVBoxLayout, QWidget
+import msgspec
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QStackedWidget, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
-from peteos.debug import ClassInfo, Problem
-from workbench import theme
+from peteos.debug import ClassInfo, CreateInstance, ListMakers, Maker, Problem
 from workbench.state import Workspace
+from workbench.state.instances import instances_of
 from workbench.widgets.banner import Banner
+from workbench.widgets.code_view import CodeView
+from workbench.widgets.dialogs import add_shortcut, while_alive
+from workbench.widgets.format import clip
+from workbench.widgets.labels import plain_label
+from workbench.widgets.schema_form import SchemaForm
+
+_EXPRESSION = "A Python expression"
 
 
 class NewInstanceDialog(QDialog):
-    """Stays open, with what was typed, until the instance exists."""
+    """Stays open, with what was typed, until the instance exists. It starts from the last one made."""
+
+    made = Signal(str)
 
     def __init__(self, workspace: Workspace, info: ClassInfo, parent: QWidget) -> None:
         super().__init__(parent)
-        self.setWindowTitle("New instance")
+        self.setWindowTitle(f"New {info.name}")
         self.setAccessibleName("New instance")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setMinimumWidth(520)
-        self._workspace = workspace
-        self._class_id = info.id
-        question = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
-        question.setText(f"Arguments for {info.name}(…), as Python source. Names from its module work here.")
-        self.arguments = QLineEdit(", ".join(f"{name}=" for name in info.required_arguments))
-        self.arguments.setAccessibleName("Arguments")
-        self.arguments.setPlaceholderText('name="Ada", limit=3')
-        self.arguments.setFont(theme.mono_font())
-        self.arguments.setMaxLength(2**31 - 1)
+        self.resize(540, 400)
+        self._workspace, self._info = workspace, info
+        self._makers: tuple[Maker, ...] = ()
+        self._forms: dict[str, SchemaForm] = {}
+        recipes = [origin.recipe for origin in instances_of(workspace).origins.values()]
+        own = (recipe for recipe in reversed(recipes) if recipe and recipe.class_id == info.id)
+        self._last = next(own, CreateInstance(info.id))
+        self.way = QComboBox(placeholderText="Reading the constructor…")
+        self.way.setAccessibleName("Make it with")
+        self.about = plain_label(wrap=True, muted=True)
+        self.expression = CodeView(editable=True)
+        self.expression.setAccessibleName("Expression")
+        call = f"{info.name}({', '.join(f'{name}=' for name in info.required_arguments)})"
+        self.expression.set_code(self._last.expression or call, "python")
+        self._pages = QStackedWidget()
+        self._pages.addWidget(QWidget())
+        self._pages.addWidget(self.expression)
         self.error = Banner("Error")
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.create_button = buttons.addButton("Create", QDialogButtonBox.ButtonRole.AcceptRole)
         self.create_button.setDefault(True)
+        self.create_button.setEnabled(False)
+        self.create_button.setProperty("primary", True)
+        self.create_button.setToolTip(
+            f"Create ({add_shortcut(self, 'Ctrl+Return', self.create_button.click)})"
+        )
         buttons.accepted.connect(self._create)
         buttons.rejected.connect(self.reject)
+        self.way.currentIndexChanged.connect(self._show_way)
         column = QVBoxLayout(self)
-        for widget in (question, self.arguments, self.error):
-            column.addWidget(widget)
-        column.addStretch()
-        column.addWidget(buttons)
-        self.arguments.setFocus()
+        for widget in (self.way, self.about, self._pages, self.error, buttons):
+            column.addWidget(widget, widget is self._pages)
+
+    @property
+    def form(self) -> SchemaForm | None:
+        """The form on show, if one is."""
+        page = self._pages.currentWidget()
+        return page if isinstance(page, SchemaForm) else None
 
     def ask(self) -> None:
         self.show()
-        # Showing selects the whole field, and the first key would wipe the names.
-        self.arguments.setCursorPosition(self.arguments.text().find("=") + 1)
+        listed, failed = while_alive(self, self._offer), while_alive(self, self._no_forms)
+        self._workspace.send(ListMakers(self._info.id), listed, failed)
+
+    def _offer(self, makers: tuple[Maker, ...]) -> None:
+        self._makers, ids = makers, [maker.id for maker in makers]
+        self.way.addItems([*(f"{maker.name}(…)" for maker in makers), _EXPRESSION])
+        last = self._last
+        start = len(ids) if last.expression else ids.index(last.factory) if last.factory in ids else 0
+        self.way.setCurrentIndex(start)
+        self.create_button.setEnabled(True)
+        if self.form:
+            self.form.focus_first()
+        else:
+            self.expression.setFocus()
+
+    def _no_forms(self, problem: Problem) -> None:
+        self._offer(())
+        self.error.show_text(f"There is no form for this class. {problem.message}", problem.traceback)
+
+    def _show_way(self, index: int) -> None:
+        self.error.hide()
+        about = f"Python here can use the names in {self._info.id.partition(':')[0]}."
+        if index == len(self._makers):
+            self._pages.setCurrentWidget(self.expression)
+            self.expression.moveCursor(QTextCursor.MoveOperation.End)
+            self.expression.moveCursor(QTextCursor.MoveOperation.Left)
+        else:
+            maker = self._makers[index]
+            about = f"{clip(' '.join(maker.description.split()), 300)} {about}".strip()
+            self._pages.setCurrentWidget(self._forms.get(maker.id) or self._add_form(maker))
+        self.about.setText(about)
+
+    def _add_form(self, maker: Maker) -> SchemaForm:
+        schema = msgspec.json.decode(maker.schema)
+        self._forms[maker.id] = form = SchemaForm(schema)
+        form.bar.insertWidget(0, plain_label("Arguments"))
+        if self._last.fields and self._last.factory == maker.id:
+            form.set_json(self._last.fields)
+        self._pages.addWidget(form)
+        return form
+
+    def _recipe(self) -> CreateInstance:
+        """Raises ValueError with what to mend."""
+        if self.form:
+            factory = self._makers[self.way.currentIndex()].id
+            return CreateInstance(self._info.id, factory=factory, fields=self.form.json())
+        if not self.expression.code().strip():
+            raise ValueError("Enter an expression that gives the object.")
+        return CreateInstance(self._info.id, expression=self.expression.code())
 
     def _create(self) -> None:
+        try:
+            recipe = self._recipe()
+        except ValueError as error:
+            self.error.show_text(str(error))
+            return
         self.create_button.setEnabled(False)
         self.error.hide()
-        self._workspace.create_instance(self._class_id, self.arguments.text(), self._made, self._failed)
+        instances_of(self._workspace).make(recipe, while_alive(self, self._made), self._failed)
 
-    # The dialog may have been cancelled while the constructor ran.
-    def _made(self, _: str) -> None:
-        if isValid(self):
-            self.accept()
+    def _made(self, object: str) -> None:
+        self.made.emit(object)
+        self.accept()
 
     def _failed(self, problem: Problem) -> None:
         if isValid(self):
             self.error.show_text(problem.message, problem.traceback)
             self.create_button.setEnabled(True)
-        else:
+        else:  # It was cancelled while the constructor ran.
             self._workspace.problem.emit(problem)

@@ -5,11 +5,13 @@ from typing import Any
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
 from PySide6.QtWidgets import QHeaderView, QStackedLayout, QWidget
 
+from peteos.debug import Notice, Origin
 from workbench import theme
 from workbench.state import Selection, Workspace
+from workbench.state.instances import Instances, instances_of
 from workbench.state.objects import Objects, Row, Status, objects_of
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.format import plain_tip
+from workbench.widgets.format import one_line, plain_tip
 from workbench.widgets.listen import listen
 from workbench.widgets.noted_tree import NOTE_ROLE, TOP, Index, NotedTree
 
@@ -29,9 +31,9 @@ _Role = Qt.ItemDataRole
 
 
 class ObjectsModel(QAbstractItemModel):
-    def __init__(self, objects: Objects, parent: QObject | None = None) -> None:
+    def __init__(self, objects: Objects, instances: Instances, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._objects = objects
+        self._objects, self._instances = objects, instances
         # The state grows first; views may see only the rows that they have been told of.
         self._counts: dict[Row, int] = {}
         self._insert([objects.top, *(node.rows[0] for node in objects.nodes.values())])
@@ -86,11 +88,21 @@ class ObjectsModel(QAbstractItemModel):
         elif role == _Role.DecorationRole:
             return theme.icon(icon if row is node.rows[0] else "link", color)
         elif role == NOTE_ROLE:
-            return row.path
+            return row.path or self._note(row)
         return None
 
+    def _note(self, row: Row) -> str:
+        """A module's variable, or the arguments that tell this instance from its like."""
+        origin = self._instances.origins.get(row.object)
+        if origin is None or row.depth > 1:
+            return ""
+        name = self._objects.name(row.object).partition(" #")[0]
+        is_call = origin.text.startswith(f"{name}(") and origin.text.endswith(")")
+        return one_line(origin.text[len(name) + 1 : -1] if is_call else origin.text)
+
     def _relations(self, row: Row) -> list[str]:
-        lines = []
+        label, text = self._instances.describe(row.object)
+        lines = [f"{label} {text}"] if label else []
         if row.parent and row.parent.object:
             parent = self._objects.name(row.parent.object)
             lines.append(f"Held by {parent} as {row.path}" if row.path else f"Used by {parent}")
@@ -134,9 +146,11 @@ class ObjectsPanel(QWidget):
         self._workspace = workspace
         self._objects = objects_of(workspace)
         self._following = False
-        self.model = ObjectsModel(self._objects, self)
+        self._instances = instances_of(workspace)
+        self.model = ObjectsModel(self._objects, self._instances, self)
         self.tree = _Tree("Object tree")
         self.tree.setModel(self.model)
+        self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         header = self.tree.header()
         header.setStretchLastSection(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
@@ -150,7 +164,25 @@ class ObjectsPanel(QWidget):
         self.tree.activated.connect(lambda index: self._reveal(self.model.row_at(index).object))
         self.model.rowsInserted.connect(self._inserted)
         listen(self, workspace.selection_changed, self._follow)
+        listen(self, workspace.notices, self._on_notice)
+        listen(self, self._objects.changed, self._hide_gone)
         self._pages.setCurrentIndex(bool(self._objects.nodes))
+
+    def _on_notice(self, notice: Notice) -> None:
+        if isinstance(notice, Origin):
+            self.tree.viewport().update()
+
+    def _hide_gone(self, changed: set[str]) -> None:
+        """Take out what was dropped, or replaced by a reload. Its runs stay in their list."""
+        for object_id in changed & self._instances.origins.keys():
+            node, selection = self._objects.nodes[object_id], self._workspace.selection
+            row = node.rows[0]
+            if row.depth == 1 and node.gone != self.tree.isRowHidden(row.position, TOP):
+                self.tree.setRowHidden(row.position, TOP, node.gone)
+                if node.gone and selection.object == object_id and not selection.run:
+                    self._workspace.select(Selection(class_id=selection.class_id))
+                shown = (not self.tree.isRowHidden(n, TOP) for n in range(self.model.rowCount()))
+                self._pages.setCurrentIndex(any(shown))
 
     def _inserted(self, parent: QModelIndex, first: int, last: int) -> None:
         """Open a small branch when it first appears, and leave the rest to the user."""

@@ -16,9 +16,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from peteos.debug import Problem
+from peteos.debug import Problem, SchemaInfo
 from peteos.trace import Span
 from workbench import theme
+from workbench.panels.conversation.schema_dialog import SchemaDialog
+from workbench.panels.new_instance import NewInstanceDialog
 from workbench.state import Selection, Workspace
 from workbench.state.history import history_of
 from workbench.state.objects import objects_of
@@ -30,6 +32,7 @@ from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 
 _NEW_THREAD = 1
+_OTHER_SCHEMA = 1
 
 
 class _Draft(NamedTuple):
@@ -104,6 +107,9 @@ class Composer(QWidget):
         self._objects, self._history = objects_of(workspace), history_of(workspace)
         self._object = self._class = self._root = self._run = ""
         self._sending: _Draft | None = None
+        self._typed_schemas: dict[str, str] = {}
+        self._schema = ""
+        """The last real choice, to go back to while another is being typed."""
         self.problem = Banner("Why the prompt was not sent")
         self.addressee = Line()
         self.prompt = PromptEdit()
@@ -116,6 +122,7 @@ class Composer(QWidget):
         self._lay_out()
         self.prompt.submitted.connect(self.send)
         self.prompt.textChanged.connect(self._enable)
+        self.schema.currentIndexChanged.connect(self._on_schema)
         self.image_button.clicked.connect(self._pick_image)
         self.stop_button.clicked.connect(self.stop)
         self.send_button.clicked.connect(self.send)
@@ -185,8 +192,32 @@ class Composer(QWidget):
         self._enable()
         if self._object:
             start(self._object)
+        elif (info := class_of(workspace, self._class)) and info.required_arguments:
+            dialog = NewInstanceDialog(workspace, info, self)
+            dialog.made.connect(start)
+            dialog.rejected.connect(self._give_up)
+            dialog.ask()
         else:
             workspace.create_instance(self._class, on_done=start, on_failed=fail)
+
+    def _give_up(self) -> None:
+        self._sending = None
+        self._enable()
+
+    def _on_schema(self) -> None:
+        if self.schema.currentData() != _OTHER_SCHEMA:
+            self._schema = self.schema.currentData()
+            return
+        self.schema.choose(self._schema)
+        dialog = SchemaDialog(self._workspace, self._class, self)
+        dialog.chosen.connect(self._add_schema)
+        dialog.show()
+
+    def _add_schema(self, info: SchemaInfo) -> None:
+        others = {id: name for id, name in self._typed_schemas.items() if name != info.name}
+        self._typed_schemas = {**others, info.id: info.name}
+        self._refresh()
+        self.schema.choose(info.id)
 
     def _on_selection(self, selection: Selection) -> None:
         """The workspace selects a run as soon as it has started."""
@@ -223,7 +254,8 @@ class Composer(QWidget):
     def _refresh(self) -> None:
         workspace = self._workspace
         schemas = {info.id: info.name for each in workspace.imports.values() for info in each.schemas}
-        self.schema.offer([("No schema", ""), *((name, id) for id, name in schemas.items())])
+        named = ((name, id) for id, name in (schemas | self._typed_schemas).items())
+        self.schema.offer([("No schema", ""), *named, ("Other type…", _OTHER_SCHEMA)])
         known = self._history.threads.get(self._object, {})
         self.threads.offer(
             [("No thread", None), ("New thread", _NEW_THREAD), *((name, name) for name in known)]

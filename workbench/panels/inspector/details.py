@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QVBoxLayout
 from peteos import events as ev
 from workbench.panels.inspector.page import PageWidget
 from workbench.state.history import history_of
+from workbench.state.instances import instances_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject, look_of
 from workbench.widgets import spending
@@ -33,6 +34,7 @@ def _object(subject: Subject) -> Facts:
     id, objects = subject.selection.object, objects_of(subject.workspace)
     if node := objects.nodes.get(id):
         yield "Status", node.status
+        yield instances_of(subject.workspace).describe(id)
         held = node.rows[0].children
         lines = [f"{row.path}: {objects.name(row.object)}".removeprefix(": ") for row in held[:_LISTED]]
         yield "Sub-agents", "\n".join(lines + [f"and {len(held) - _LISTED:,} more"] * (len(held) > _LISTED))

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from workbench.panels.inspector import arguments, classes, details, message, request, result, role
+from workbench.panels.inspector import arguments, attributes, classes, details, message, request, result, role
 from workbench.panels.inspector.page import Page, TextPage
 
 PAGES = [
@@ -15,6 +15,7 @@ PAGES = [
     Page("Prompt", {"run"}, partial(TextPage, message.read_prompt), live=False),
     Page("Role", {"run"}, partial(TextPage, role.read), live=False),
     Page("Details", details.FACTS.keys() - {"run", "class"}, details.DetailsPage),
+    Page("Attributes", {"object"}, attributes.AttributesPage),
     Page("Class", classes.KINDS, classes.ClassPage),
     Page("Prompt", classes.KINDS, classes.PromptPage),
     Page("Tools", classes.KINDS, classes.ToolsPage),

@@ -1,0 +1,44 @@
+"""Making, driving and dropping the selected object."""
+
+from workbench import theme
+from workbench.actions.shell import Shell
+from workbench.panels.call_tool import CallDialog
+from workbench.panels.new_instance import NewInstanceDialog
+from workbench.panels.objects import ObjectsPanel
+from workbench.state.instances import instances_of
+from workbench.state.subject import class_of
+from workbench.widgets.listen import listen
+
+
+def install(shell: Shell) -> None:
+    workspace, instances = shell.workspace, instances_of(shell.workspace)
+
+    def ask() -> None:
+        if info := class_of(workspace, workspace.selection.class_id):
+            NewInstanceDialog(workspace, info, shell.window).ask()
+
+    shell.menus["Run"].addSeparator()
+    new = shell.add_action("Run", "&New instance…", ask, keys=["Ctrl+N"], icon=theme.icon("add"))
+    call = shell.add_action(
+        "Run",
+        "&Call a tool…",
+        lambda: CallDialog(workspace, workspace.selection.object, shell.window).show(),
+        keys=["Ctrl+T"],
+        icon=theme.icon("tool"),
+    )
+    drop = shell.add_action(
+        "Run", "Dr&op instance", lambda: instances.drop(workspace.selection.object), icon=theme.icon("close")
+    )
+    shell.menus["Run"].addSeparator()
+    shell.panel(ObjectsPanel).tree.addActions([call, new, drop])
+
+    def enable(*_: object) -> None:
+        selection = workspace.selection
+        new.setEnabled(class_of(workspace, selection.class_id) is not None)
+        call.setEnabled(selection.object in workspace.live_objects)
+        drop.setEnabled(instances.can_drop(selection.object))
+
+    listen(shell.window, workspace.selection_changed, enable)
+    listen(shell.window, workspace.imports_changed, enable)
+    listen(shell.window, workspace.notices, enable)
+    enable()

@@ -1,0 +1,113 @@
+"""An object's attributes as they are now."""
+
+from functools import partial
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
+
+from peteos.debug import CallMoved, Notice, ObjectGone, Problem, ReadAttributes, Value, ValuePath
+from workbench.panels.call_tool import CallDialog
+from workbench.panels.inspector.page import PageWidget
+from workbench.state import Workspace
+from workbench.state.subject import Subject
+from workbench.widgets.buttons import icon_button
+from workbench.widgets.code_view import CodeView
+from workbench.widgets.dialogs import while_alive
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.line import Line, Text
+from workbench.widgets.listen import listen
+from workbench.widgets.value_tree import ValueTree
+
+_GONE = "This object no longer exists here. Its runs can still be read."
+_WHOLE_LINES = 4
+
+
+class AttributesPage(PageWidget):
+    _workspace: Workspace
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._object = ""
+        self._opened: dict[str, set[ValuePath]] = {}
+        self._reading = self._stale = False
+        self.tree = ValueTree("Attributes")
+        self.hint = EmptyHint("")
+        self.whole = CodeView()
+        self.whole.setAccessibleName("Selected value")
+        self.whole.setFixedHeight(_WHOLE_LINES * self.whole.fontMetrics().lineSpacing() + 12)
+        self.call_button = flat_button("Call a tool…", "tool", "Call one of this object's tools yourself")
+        self._type = Line()
+        bar = QHBoxLayout()
+        bar.setContentsMargins(6, 2, 6, 2)
+        bar.addWidget(self.call_button)
+        bar.addWidget(self._type, 1)
+        bar.addWidget(icon_button("refresh", "Read again", self.refresh))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for widget, stretch in ((self.tree, 1), (self.hint, 1), (self.whole, 0)):
+            layout.addWidget(widget, stretch)
+        layout.addLayout(bar)
+        self.tree.wanted.connect(self.refresh)
+        self.tree.currentItemChanged.connect(self._show_current)
+        self.call_button.clicked.connect(lambda: CallDialog(self._workspace, self._object, self).show())
+
+    def load(self, subject: Subject, *, again: bool) -> None:
+        if not self._object:
+            self._workspace = subject.workspace
+            listen(self, subject.workspace.notices, self._on_notice)
+        if subject.selection.object != self._object:
+            self._object = subject.selection.object
+            self.tree.start(self._opened.setdefault(self._object, set()))
+            self._say("")
+        self.refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._object:
+            self.refresh()
+
+    def refresh(self) -> None:
+        """One reading is under way at a time, however often this is called."""
+        object = self._object
+        self.call_button.setEnabled(object in self._workspace.live_objects)
+        self._stale = self._reading
+        if object not in self._workspace.live_objects:
+            self._say(_GONE)
+        elif not self._reading:
+            take = while_alive(self, partial(self._take, object))
+            self._reading = True
+            self._workspace.send(ReadAttributes(object, tuple(self.tree.opened)), take, take)
+
+    def _take(self, object: str, read: tuple[Value, ...] | Problem) -> None:
+        self._reading = False
+        if object == self._object:
+            if isinstance(read, Problem):
+                self._say(read.message)
+            else:
+                self.tree.show_values(read)
+                self._say("" if read else "This object has no attributes.")
+        if self._stale:
+            self.refresh()
+
+    def _on_notice(self, notice: Notice) -> None:
+        if isinstance(notice, ObjectGone):
+            self._opened.pop(notice.object, None)
+        if self.isVisible() and (
+            isinstance(notice, CallMoved)
+            or (isinstance(notice, ObjectGone) and notice.object == self._object)
+        ):
+            self.refresh()
+
+    def _say(self, text: str) -> None:
+        self.hint.setText(text)
+        self.hint.setVisible(bool(text))
+        self.tree.setVisible(not text)
+        self._show_current()
+
+    def _show_current(self) -> None:
+        value = None if self.tree.isHidden() else self.tree.current_value()
+        self.whole.setVisible(bool(value and value.text))
+        self.whole.set_code(value.text if value else "", "text", keep_place=True)
+        self._type.set_text([], [Text(value.type if value else "", "muted", "small")])
