@@ -11,6 +11,7 @@ from peteos.debug import InspectClass
 from tests.support.driver import write
 from tests.support.mistaken import SHOP, crowd
 from tests.support.wire import WireServer
+from workbench.panels.call_tool import CallDialog
 from workbench.state import Selection
 from workbench.window import MainWindow
 
@@ -122,7 +123,7 @@ def test_a_tool_opens_with_its_schema_and_source(user, qtbot, qtmodeltester):
     qtbot.waitUntil(lambda: 'return f"Paid {amount}"' in page.text.code.code())
     page.previous.click()
     qtbot.waitUntil(lambda: "def look_up" in page.text.code.code())
-    assert "Defined in Staff." in page.about.text()
+    assert "Defined in Staff." in page.about.text() and not page.call.isVisible()
     qtbot.keyClick(page.text.code, Qt.Key.Key_Escape)
     assert page.rows.isVisible()
     qtbot.keyClicks(page.filter, "HIDDEN")
@@ -137,6 +138,10 @@ def test_an_object_shows_its_own_role(user, qtbot):
         user.workspace.create_instance(user.ids["Desk"], on_done=made)
     user.tab("Prompt")
     user.reads("Set on this object Mine.")
+    page = user.tab("Tools")
+    qtbot.keyClicks(page.filter, "refund\r")
+    qtbot.mouseClick(page.call, Qt.MouseButton.LeftButton)
+    qtbot.waitUntil(lambda: user.window.findChild(CallDialog).tool_box.currentText() == "refund")
     user.select("Desk")
     user.tab("Prompt")
     user.reads("Class Desk You answer customers.")

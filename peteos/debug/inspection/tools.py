@@ -1,11 +1,9 @@
-"""Describes each tool of a class, and finds its source."""
+"""Describes each tool of a class."""
 
-import inspect
-import textwrap
 from collections.abc import Iterator
 
 from peteos._plain import to_json
-from peteos.debug.inspection.commands import Source, ToolReport
+from peteos.debug.inspection.commands import ToolReport
 from peteos.debug.inspection.origins import Inspected
 from peteos.debug.inspection.states import state_of
 from peteos.errors import ToolDefinitionError
@@ -48,12 +46,3 @@ def report(tool: Tool, inspected: Inspected) -> ToolReport:
         notes.append(_BUILT_IN_NOTES[tool.name])
     state = state_of(tool, inspected.role)
     return ToolReport(tool.name, state, description, schema, defined_in, tuple(notes), problem)
-
-
-def source_of(tool: MethodTool) -> Source:
-    try:
-        function = inspect.unwrap(tool.function)
-        lines, number = inspect.getsourcelines(function)
-    except (OSError, TypeError):
-        return Source(problem="Python has no source for this tool.")
-    return Source(textwrap.dedent("".join(lines)), f"{inspect.getfile(function)}:{number}")

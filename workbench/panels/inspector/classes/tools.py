@@ -5,6 +5,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QListView, QStackedWidget, QVBoxLayout, QWidget
 
 from peteos.debug import ClassReport, ToolReport
+from workbench.panels.call_tool import CallDialog
 from workbench.panels.inspector.classes.base import ReportPage
 from workbench.panels.inspector.classes.tool_list import ToolDelegate, ToolsModel, heading
 from workbench.panels.inspector.page import TextPage, View
@@ -33,6 +34,7 @@ class ToolsPage(ReportPage):
         self.back = icon_button("chevron-left", "All tools", self._close)
         self.previous = icon_button("chevron-up", "Previous tool", lambda: self._step(-1))
         self.following = icon_button("chevron-down", "Next tool", lambda: self._step(1))
+        self.call = icon_button("run", "Call this tool", self._call, tint="ok")
         self.title = Line()
         self.about = plain_label(wrap=True, muted=True)
         self.about.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -64,7 +66,7 @@ class ToolsPage(ReportPage):
         face, bar = QWidget(), QHBoxLayout()
         bar.setContentsMargins(4, 2, 4, 0)
         bar.setSpacing(2)
-        for widget in (self.back, self.title, self.previous, self.following):
+        for widget in (self.back, self.title, self.call, self.previous, self.following):
             bar.addWidget(widget, widget is self.title)
         self.about.setContentsMargins(10, 0, 10, 4)
         column = QVBoxLayout(face)
@@ -103,6 +105,7 @@ class ToolsPage(ReportPage):
 
     def _show_tool(self, tool: ToolReport, *, again: bool) -> None:
         self.title.set_text(*heading(tool))
+        self.call.setVisible(bool(self.subject.selection.object and tool.defined_in and tool.schema))
         self._views = [
             View("Schema", tool.schema) if tool.schema else View("Schema", tool.problem, "text"),
             View("Description", tool.description or "It has no description.", "text"),
@@ -126,6 +129,9 @@ class ToolsPage(ReportPage):
             self._show(again=False)
             if from_list:
                 self.text.code.setFocus()
+
+    def _call(self) -> None:
+        CallDialog(self.subject.workspace, self.subject.selection.object, self, self._open).show()
 
     def _step(self, by: int) -> None:
         self._enter(self.model.index(self.rows.currentIndex().row() + by))
