@@ -61,7 +61,7 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def write_together(texts: Mapping[Path, str]) -> None:
-    """Write several files atomically. None is replaced until all are on disk, and a failure undoes the rest."""
+    """Write files atomically. None is replaced until all are on disk, and a failure undoes the rest."""
     drafts: dict[Path, Path] = {}
     try:
         for link, text in texts.items():
