@@ -20,6 +20,7 @@ from workbench.actions import (
     models,
     notices,
     reloading,
+    roles,
     running,
     usage,
 )
@@ -29,6 +30,7 @@ from workbench.panels.console import ConsolePanel
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.panels.objects import ObjectsPanel
+from workbench.panels.role import RolePanel
 from workbench.panels.runs import RunsPanel
 from workbench.panels.timeline import TimelinePanel
 from workbench.state import Workspace
@@ -45,6 +47,7 @@ DOCKS = [
     Dock("Inspector", InspectorPanel, RIGHT, height=0.71),
     Dock("Timeline", TimelinePanel, BOTTOM, height=0.29),
     Dock("Console", ConsolePanel, BOTTOM, behind="Timeline"),
+    Dock("Role", RolePanel, CENTRE, wide=True),
 ]
 
 # Menus and the toolbar fill in this order.
@@ -52,6 +55,7 @@ FEATURES: list[Callable[[Shell], object]] = [
     files.install,
     reloading.install,
     running.install,
+    roles.install,
     instances.install,
     models.install,
     backends.install,

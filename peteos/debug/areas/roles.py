@@ -139,7 +139,7 @@ class Roles:
             return await _off_the_loop(lambda: store.save(command))
 
     async def _watch(self) -> None:
-        """By looking, because a system's own watchers run out at a thousand roles, and miss network drives."""
+        """By looking, because a system's watchers run out at a thousand roles, and miss network drives."""
         took = 0.0
         while True:
             await asyncio.sleep(min(max(_LOOK_SECONDS, 20 * took), 5))

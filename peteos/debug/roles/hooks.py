@@ -16,7 +16,7 @@ class Hooks:
         self._functions = functions
         self._offered: dict[str, Hook] = {}
         self._held: dict[str, Hook] = {}
-        """Those that code registered and no module offers: lambdas, methods, functions from before a reload."""
+        """What code registered and no module offers: lambdas, methods, functions from before a reload."""
 
     def look(self) -> tuple[HookInfo, ...]:
         """Go through the modules as they are now."""

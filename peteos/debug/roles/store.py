@@ -65,7 +65,7 @@ def _read(folder: Path) -> StoredRole | None:
     role = read_role(folder)
     if isinstance(role, RoleError):
         return StoredRole(problem=str(role))
-    return role and StoredRole(to_override(role))
+    return StoredRole(to_override(role)) if role else None
 
 
 def _stamp(folder: Path) -> _Stamp:

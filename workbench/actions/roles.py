@@ -1,0 +1,76 @@
+"""Puts the role editor's commands in the menus, and offers the edits that an earlier window left."""
+
+from PySide6.QtGui import QKeySequence
+
+from workbench.actions.shell import Shell
+from workbench.panels.role import RolePanel
+from workbench.state.roles import roles_of
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.format import one_line
+from workbench.widgets.listen import listen
+
+_Key = QKeySequence.StandardKey
+_MENUS = {
+    "File": ("Open", "Save", "Save all", "Save to"),
+    "Edit": ("Undo", "Redo", "New", "Duplicate", "Revert"),
+}
+_KEYS = {"Save": _Key.Save, "Undo": _Key.Undo, "Redo": _Key.Redo}
+
+
+def install(shell: Shell) -> None:
+    panel = shell.panel(RolePanel)
+    for title, names in _MENUS.items():
+        menu = shell.menus[title]
+        menu.menuAction().setVisible(True)
+        if not menu.isEmpty():
+            menu.addSeparator()
+        for name in names:
+            action = panel.commands[name]
+            shell.actions[action.text().removesuffix("…")] = action
+            menu.addAction(action)
+            action.triggered.connect(lambda: None if panel.isVisible() else shell.docks.reveal("Role"))
+            if name in _KEYS:
+                action.setShortcuts(_KEYS[name])
+    panel.run_started.connect(lambda: shell.docks.reveal("Conversation"))
+    again = shell.add_action(
+        "Run", "Run &again", panel.run_again, keys=["Ctrl+F5"], tip="Repeat the last prompt on a new instance"
+    )
+    again.setEnabled(False)
+    roles = roles_of(shell.workspace)
+    listen(shell.window, roles.rerun.changed, lambda: again.setEnabled(True))
+    shell.closing.connect(roles.recovery.close)
+    _offer_leftovers(shell)
+
+
+def _offer_leftovers(shell: Shell) -> None:
+    recovery = roles_of(shell.workspace).recovery
+    waiting = recovery.leftovers()
+    if not waiting:
+        return
+    banner = shell.add_banner("Unsaved roles", "info")
+    restore, discard = (
+        flat_button("Restore", "undo"),
+        flat_button("Discard", tip="Delete these edits for good"),
+    )
+    banner.add_button(restore)
+    banner.add_button(discard)
+    banner.copy_button.hide()
+
+    def offer() -> None:
+        if waiting:
+            banner.show_text(f"Role edits were left unsaved: {one_line(', '.join(waiting[0].roles), 120)}")
+        else:
+            banner.hide()
+
+    def answer(*, keep: bool) -> None:
+        leftover = waiting.pop(0)
+        offer()
+        if keep:
+            recovery.restore(leftover)
+            shell.docks.reveal("Role")
+        else:
+            recovery.discard(leftover)
+
+    restore.clicked.connect(lambda: answer(keep=True))
+    discard.clicked.connect(lambda: answer(keep=False))
+    offer()

@@ -1,0 +1,5 @@
+"""The role editor."""
+
+from workbench.panels.role.panel import RolePanel
+
+__all__ = ["RolePanel"]

@@ -1,0 +1,318 @@
+"""The role editor: the list, the three columns, and the commands on a role."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QAction, QHideEvent, QShowEvent
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QFileDialog,
+    QFrame,
+    QHBoxLayout,
+    QPushButton,
+    QScrollArea,
+    QSplitter,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from peteos.debug import ApplyRole, RoleApplied
+from workbench import theme
+from workbench.panels.role.columns import Columns
+from workbench.panels.role.dialogs import NameDialog
+from workbench.panels.role.names import RoleNames
+from workbench.panels.role.questions import Questions
+from workbench.state import Selection, Workspace
+from workbench.state.roles import roles_of
+from workbench.widgets.banner import Banner
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.format import counted, one_line, plain_tip
+from workbench.widgets.line import Line, Text
+from workbench.widgets.listen import listen
+
+_APPLY_TIP = (
+    "Give this role to the objects that exist already. Their open threads keep their history and their "
+    "hooks' text, and get the new prompt and model from their next run."
+)
+
+
+def applied_text(name: str, applied: RoleApplied) -> str:
+    if not applied.objects:
+        return f"No live object has the role {name}."
+    said = [f"Applied to {counted(applied.objects, 'object')}."]
+    if applied.threads:
+        said.append(
+            f"In {counted(applied.threads, 'open thread')}, history and hooks' text stay; "
+            "the new prompt and model hold from the next run."
+        )
+    if applied.running:
+        said.append("Runs under way end with the old role.")
+    if applied.kept:
+        said.append(f"Kept what an object set for itself: {', '.join(applied.kept)}.")
+    return " ".join(said)
+
+
+class RolePanel(QWidget):
+    run_started = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setAccessibleName("Role")
+        self.name = ""
+        self._workspace = workspace
+        self._roles = roles_of(workspace)
+        self._drafts, self._files = self._roles.drafts, self._roles.files
+        self._stale: set[str] = set()
+        self._follow = True
+        self.commands: dict[str, QAction] = {}
+        self.names = RoleNames(self._roles)
+        self.columns = Columns(workspace)
+        self.questions = Questions(self._roles)
+        self.notice = Banner("What was done", "info")
+        self.title, self.folder = Line(), Line()
+        self.registered = QCheckBox("Registered")
+        self.registered.setToolTip("Whether new instances get this override. Its folder is left as it is.")
+        self.apply_button = QPushButton("Apply to live objects")
+        self.apply_button.setToolTip(plain_tip(_APPLY_TIP))
+        self.again_button = QPushButton("Run again")
+        self.again_button.setProperty("primary", True)
+        self._empty = EmptyHint("No roles yet. Open a file with agentic classes, or a folder of roles.")
+        self._add_commands()
+        self._lay_out()
+        self.names.chosen.connect(self.show_role)
+        self.columns.undo_asked.connect(self.commands["Undo"].trigger)
+        self.columns.redo_asked.connect(self.commands["Redo"].trigger)
+        self.registered.clicked.connect(lambda on: self._drafts.set_registered(self.name, on))
+        self.apply_button.clicked.connect(self._apply)
+        self.again_button.clicked.connect(self.run_again)
+        listen(self, self._drafts.changed, self._on_change)
+        listen(self, self._roles.rerun.changed, self._enable)
+        listen(self, workspace.models_changed, self._enable)
+        listen(self, workspace.selection_changed, self._on_selection)
+        self._enable()
+
+    def _add_commands(self) -> None:
+        drafts = self._drafts
+        table: list[tuple[str, str, str, Callable[[], object]]] = [
+            ("New", "New role…", "add", lambda: self._ask_name("")),
+            ("Duplicate", "Duplicate role…", "copy", lambda: self._ask_name(self.name)),
+            ("Open", "Open role folder…", "open", lambda: self._ask_folder("Open roles", self._files.open)),
+            ("Save", "Save role", "save", lambda: self._save([self.name])),
+            ("Save all", "Save all roles", "", lambda: self._save(self._unsaved())),
+            ("Save to", "Save roles to another folder…", "", lambda: self._save_to(self._registered())),
+            ("Revert", "Revert role", "refresh", lambda: drafts.revert(self.name)),
+            ("Undo", "Undo", "undo", lambda: self._show_one_of(drafts.undo())),
+            ("Redo", "Redo", "redo", lambda: self._show_one_of(drafts.redo())),
+        ]
+        for key, text, icon, handler in table:
+            action = self.commands[key] = QAction(text, self)
+            action.setIconText(key)
+            action.setToolTip(text.removesuffix("…"))
+            if icon:
+                action.setIcon(theme.icon(icon))
+            action.triggered.connect(lambda _=False, handler=handler: handler())
+
+    def _bar(self, *parts: str | QWidget, words: bool = True) -> QHBoxLayout:
+        """A text stands for that command's button."""
+        row = QHBoxLayout()
+        row.setSpacing(4)
+        for part in parts:
+            if isinstance(part, str):
+                button = QToolButton(autoRaise=True)
+                button.setDefaultAction(self.commands[part])
+                button.setIconSize(QSize(16, 16))
+                if words and part not in ("Undo", "Redo"):
+                    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+                row.addWidget(button)
+            else:
+                row.addWidget(part, int(isinstance(part, Line)))
+        return row
+
+    def _lay_out(self) -> None:
+        side = QWidget()
+        left = QVBoxLayout(side)
+        left.setContentsMargins(6, 6, 6, 6)
+        left.setSpacing(4)
+        left.addLayout(self._bar("New", "Duplicate", Line()))
+        left.addWidget(self.names, 1)
+        left.addWidget(self.folder)
+        left.addLayout(self._bar("Open", "Save all", Line()))
+        self._editor = QWidget()
+        top = self._bar(self.title, self.registered, "Undo", "Redo")
+        bottom = self._bar("Save", "Revert", Line(), self.apply_button, self.again_button)
+        top.setContentsMargins(10, 6, 10, 4)
+        bottom.setContentsMargins(6, 2, 10, 6)
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setFrameShape(QFrame.Shape.NoFrame)
+        scroller.setWidget(self.columns)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        right = QVBoxLayout(self._editor)
+        right.setContentsMargins(0, 0, 0, 0)
+        right.setSpacing(0)
+        right.addLayout(top)
+        right.addWidget(scroller, 1)
+        # Below, so that the fields stay put when one appears at a keystroke.
+        right.addWidget(self.questions)
+        right.addWidget(self.notice)
+        right.addLayout(bottom)
+        splitter = QSplitter(childrenCollapsible=False, handleWidth=1)
+        for place, widget in enumerate((side, self._editor, self._empty)):
+            splitter.addWidget(widget)
+            splitter.setStretchFactor(place, int(place > 0))
+        splitter.setSizes([210, 800, 800])
+        self._editor.hide()
+        whole = QVBoxLayout(self)
+        whole.setContentsMargins(0, 0, 0, 0)
+        whole.addWidget(splitter)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(200, 120)  # A tab that is behind must not hold the docks back.
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._drafts.refresh()  # Code may have registered a role meanwhile.
+        self._on_change(set())
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._enable()
+
+    def show_role(self, name: str) -> None:
+        if name != self.name:
+            self.notice.hide()
+        self.name, self._follow = name, False
+        self.names.show_current(name)
+        self._refresh()
+
+    def run_again(self) -> None:
+        if self._roles.rerun.last(self.name) and self.name not in self._drafts.refused:
+            self._roles.rerun.run_again(self.name)
+            self.run_started.emit()
+
+    def _on_selection(self, selection: Selection) -> None:
+        # Not for a run: Run again on a supervisor must leave its sub-agent's role on show.
+        if not selection.run:
+            self._follow = True
+            self._on_change(set())
+
+    def _on_change(self, names: set[str]) -> None:
+        self._stale |= names
+        if not self.isVisible():
+            self._enable()
+            return
+        stale, self._stale = self._stale, set()
+        self.names.update_names(stale)
+        known = self._roles.names()
+        if self._follow and (selected := self._selected_role()):
+            self.show_role(selected)
+        elif self.name not in known:
+            follow = self._follow
+            self.show_role(min(known, key=str.casefold, default=""))
+            self._follow = follow
+        elif self.name in stale:
+            self._refresh()
+        else:
+            self._enable()
+
+    def _selected_role(self) -> str:
+        selection = self._workspace.selection
+        if role := self._roles.rerun.roles.get(selection.object):
+            return role if role in self._drafts.classes else ""
+        return next((name for name, ids in self._drafts.classes.items() if selection.class_id in ids), "")
+
+    def _refresh(self) -> None:
+        name = self.name
+        self._editor.setVisible(bool(name))
+        self._empty.setVisible(not name)
+        if name:
+            classes = self._drafts.classes.get(name, {})
+            shown = self._workspace.selection.class_id
+            ids = sorted(classes, key=lambda id: id != shown)
+            self.columns.show_role(name, classes[ids[0]] if ids else None)
+            self.questions.show_role(name)
+            note = Text(", ".join(ids), "muted") if ids else Text("No open class has this role.", "warning")
+            self.title.set_text([Text(name, face="bold"), note])
+            self.registered.setChecked(self._drafts[name].registered)
+        self._enable()
+
+    def _enable(self) -> None:
+        name, drafts, files, commands = self.name, self._drafts, self._files, self.commands
+        works = bool(name) and name not in drafts.refused
+        for key, steps in (("Undo", drafts.done), ("Redo", drafts.undone)):
+            # Out of sight, Ctrl+Z would change a role unnoticed.
+            commands[key].setEnabled(bool(steps) and self.isVisible())
+            commands[key].setToolTip(plain_tip(f"{key}: {steps[-1].label}" if steps else key))
+        commands["Duplicate"].setEnabled(bool(name))
+        commands["Save"].setEnabled(bool(name) and files.differs(name))
+        commands["Save all"].setEnabled(any(map(self._is_due, drafts.names())))
+        commands["Save to"].setEnabled(bool(drafts.names()))
+        commands["Revert"].setEnabled(drafts.is_unsaved(name))
+        self.apply_button.setEnabled(works)
+        last = self._roles.rerun.last(name)
+        self.again_button.setEnabled(works and last is not None)
+        tip = f"Send this to a new instance: {one_line(last.prompt)}" if last else "Send a prompt first."
+        self.again_button.setToolTip(plain_tip(tip))
+        bad = sorted(name for name, stored in files.stored.items() if stored.problem)
+        place = Text(Path(files.folder).name or files.folder or "No folder is open", "muted")
+        self.folder.set_text([place], [Text(f"{len(bad):,} bad" if bad else "", "error")])
+        self.folder.setToolTip(plain_tip("\n".join([files.folder, *bad]).strip()))
+
+    def _is_due(self, name: str) -> bool:
+        return self._drafts.has_unsaved_text(name) and self._drafts[name].registered
+
+    def _unsaved(self) -> list[str]:
+        return sorted(filter(self._is_due, self._drafts.names()))
+
+    def _registered(self) -> list[str]:
+        return sorted(name for name in self._drafts.names() if self._drafts[name].registered)
+
+    def _show_one_of(self, names: list[str]) -> None:
+        if len(names) == 1 and names[0] in self._roles.names():
+            self.show_role(names[0])
+
+    def _save(self, names: list[str]) -> None:
+        if not self._files.folder:
+            self._save_to(names)
+            return
+        self._files.save_each(names, partial(self._saved, names))
+
+    def _save_to(self, names: list[str]) -> None:
+        save = partial(self._save, names)
+        self._ask_folder("Choose the folder for roles", lambda path: self._files.open(path, save, names))
+
+    def _saved(self, names: list[str]) -> None:
+        files = self._files
+        held = [n for n in names if n in files.conflicts or n in files.commented or n in files.failures]
+        if held:
+            self.show_role(self.name if self.name in held else held[0])
+        if saved := [name for name in names if name not in held]:
+            hooked = [name for name in saved if self._drafts[name].override.hooks]
+            lost = f"Hooks are code, so those of {', '.join(hooked)} are not saved. " if hooked else ""
+            self.notice.show_text(f"{lost}Saved {counted(len(saved), 'role')} in {files.folder}.")
+
+    def _ask_folder(self, title: str, use: Callable[[str], object]) -> None:
+        dialog = QFileDialog(self, title, self._files.folder)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        dialog.fileSelected.connect(use)
+        dialog.open()
+
+    def _ask_name(self, like: str) -> None:
+        def create(name: str) -> None:
+            made = self._drafts.create(name, self._roles.names(), like)
+            self.names.filter.clear()
+            self.show_role(made)
+
+        NameDialog(
+            self, "Duplicate the override" if like else "New role", like and f"{like}_copy", create
+        ).open()
+
+    def _apply(self) -> None:
+        name = self.name
+
+        def said(applied: RoleApplied) -> None:
+            self.notice.show_text(applied_text(name, applied))
+            self._workspace.roles_changed.emit()
+
+        self._workspace.send(ApplyRole(name, tuple(self._workspace.live_objects)), said)
