@@ -73,12 +73,13 @@ def test_required_arguments_are_asked_for_and_kept_after_an_error(panel, open_fi
     assert workspace.selection.class_id.endswith(":Shop")
     panel.new_button.click()
     dialog = panel.findChild(NewInstanceDialog)
-    qtbot.keyClicks(dialog.arguments, "0")
+    qtbot.waitUntil(lambda: dialog.form is not None)
+    dialog.form.set_value({"size": "0"})
     dialog.create_button.click()
     qtbot.waitUntil(dialog.error.isVisible)
     assert "Too small" in dialog.error.message.text()
-    assert dialog.arguments.text() == "size=0"
-    dialog.arguments.setText("size=1 + 2")
+    assert dialog.form.value() == {"size": "0"}
+    dialog.form.set_value({"size": "1 + 2"})
     with qtbot.waitSignal(dialog.accepted):
         dialog.create_button.click()
     assert workspace.selection.object in workspace.live_objects
