@@ -80,7 +80,9 @@ class Making:
         def keep(made: object) -> str:
             if not isinstance(made, AgenticObject):
                 advice = " Add brackets to call it." if callable(made) else ""
-                raise CommandError(f"That gave a {type_name(made)}, and not an AgenticObject.{advice}")
+                raise CommandError(
+                    f"That gave a value of type {type_name(made)}, not an AgenticObject.{advice}"
+                )
             self._host.objects.keep(made)
             self._host.send(Origin(object_id(made), self._class_ids().get(type(made), ""), *where))
             return object_id(made)

@@ -52,7 +52,8 @@ class Form:
         values |= {name: evaluate(source, names, name) for name, source in sources.items()}
         starred = any(p.kind is p.VAR_POSITIONAL and p.name in given for p in self._parameters)
         by_place = [Parameter.POSITIONAL_ONLY, *[Parameter.POSITIONAL_OR_KEYWORD] * starred]
-        args, kwargs, shown = [], {}, []
+        args, shown = [], []
+        kwargs: dict[str, Any] = {}
         for p in self._parameters:
             text = sources[p.name].strip() if p.name in sources else repr(given.get(p.name))
             if p.kind in by_place:
@@ -156,5 +157,5 @@ def _python_field(parameter: Parameter, about: str) -> dict[str, Any]:
     default = parameter.default
     if type(default) in (str, int, float, bool, type(None)):
         kind = f"{kind}, by default {default!r}".removeprefix(", ")
-    description = f"{about} (Python: {kind})" if kind else f"{about} (Python)"
+    description = f"{about} A Python expression" + (f" ({kind})." if kind else ".")
     return {"type": "string", "contentMediaType": PYTHON_MEDIA_TYPE, "description": description.strip()}

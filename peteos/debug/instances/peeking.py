@@ -1,6 +1,6 @@
 """Reads what any value holds without running its code: no property, `__getattr__`, `__iter__` or `__repr__`.
 
-So classes are tested with `type()`, which no proxy can answer, and containers are read by their base's methods.
+Classes are tested with `type()`, which no proxy can answer. Containers are read by their base's methods.
 """
 
 import gc
@@ -151,10 +151,10 @@ def preview(value: Any, *, nested: bool = False) -> str:
     if (text := atom(value)) is not None:
         return text if len(text) <= limit else f"{text[:limit]}…"
     if base := text_base(value):
-        return repr(base.__getitem__(value, slice(limit))) + "…" * (base.__len__(value) > limit)
+        return repr(base.__getitem__(value, slice(limit))) + "…" * bool(base.__len__(value) > limit)
     base, name, names = container_base(value), type_name(value), field_names(value)
     if base and not names:
-        (opening, closing), count = _BRACKETS[base], base.__len__(value)
+        opening, closing, count = _BRACKETS[base][0], _BRACKETS[base][1], base.__len__(value)
         first = [] if nested else items(value, 0, _BRIEF_ITEMS)
         parts = [": ".join(map(_brief, item)) if base is dict else _brief(item) for item in first]
     elif nested:
@@ -163,7 +163,7 @@ def preview(value: Any, *, nested: bool = False) -> str:
         pairs = (
             zip(names, items(value, 0, len(names)), strict=True) if names else own_attributes(value).items()
         )
-        public = [(key, item) for key, item in pairs if not key.startswith("_")]
+        public = [(key, item) for key, item in pairs if not key.startswith("_") and not _base(item, [type])]
         opening, closing, count = f"{name}(", ")", len(public)
         parts = [f"{key}={_brief(item)}" for key, item in public[:_BRIEF_ITEMS]]
         if not parts:

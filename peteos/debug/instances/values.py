@@ -54,7 +54,7 @@ class _Reading:
             return Value(child.key, label, type_name(value), f"same as {above[id(value)]}", remark=True)
         try:
             kind, text, has_children = _describe(value)
-            children = None
+            children: tuple[Value, ...] | None = None
             if has_children and path in self._opened:
                 if self._room <= 0 or len(path) >= MAX_DEPTH:
                     limits = f"at most {MAX_ROWS:,} rows and {MAX_DEPTH} levels can be open"
