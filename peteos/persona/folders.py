@@ -41,9 +41,9 @@ def check_role_name(name: str, others: Iterable[str] = ()) -> None:
 
 def folder_for(directory: Path, name: str) -> Path:
     """Return where in a directory a role belongs. Raises RoleError for a name that has no safe place."""
-    present = {unicodedata.normalize("NFC", path.name): path for path in directory.iterdir()}
+    present = {unicodedata.normalize("NFC", each): each for each in os.listdir(directory)}  # noqa: PTH208
     check_role_name(name, present)
-    return present.get(name, directory / name)
+    return directory / present.get(name, name)
 
 
 def role_folders(directory: Path) -> list[Path]:
