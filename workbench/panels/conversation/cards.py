@@ -104,7 +104,9 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
     elif span.status == "truncated":
         blocks.append(_prose(whole(), "muted", lines=6))
     else:
-        blocks += [_prose(stream.text, "muted"), Block(span.result, look_of(workspace, span).tint)]
+        # A failed request ends its run, whose outcome gives the cause.
+        cause = "" if span.status == "failed" else span.result
+        blocks += [_prose(stream.text, "muted"), Block(cause, look_of(workspace, span).tint)]
     right: tuple[Text, ...] = (_note(spent(workspace, span)), *_status(workspace, span))
     if writing:
         doing = "writing…" if stream.text else "thinking…" if stream.reasoning else "waiting for the model…"
