@@ -15,7 +15,7 @@ def install(shell: Shell) -> None:
         "&Backends…",
         lambda: dialog().bring_up(),
         keys=["Ctrl+,"],
-        icon=theme.icon("link"),
+        icon=theme.icon("model"),
         tip="Add, edit and test backends",
         toolbar=True,
     )

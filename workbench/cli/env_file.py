@@ -24,7 +24,13 @@ def load(files: Iterable[str]) -> None:
     found: dict[str, str] = {}
     for file in files:
         found |= _read(file)
-    os.environ.update({name: value for name, value in found.items() if not os.environ.get(name)})
+    for name, value in found.items():
+        try:
+            os.environ[name] = os.environ.get(name) or value
+        except ValueError:
+            raise SystemExit(
+                f"--env-file: {name} is too long, or not text in this locale. Try it with PYTHONUTF8=1."
+            ) from None
 
 
 def _read(file: str) -> dict[str, str]:

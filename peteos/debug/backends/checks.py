@@ -35,7 +35,7 @@ _REMEDIES = {
 
 
 async def check(backend: Backend, keys: Iterable[str] = (), *, request: bool) -> BackendCheck:
-    """List the models, and send a prompt to the one that `.*` would get. `keys` are kept out of the result."""
+    """List the models, and send a prompt to the one that `.*` gets. The result holds none of `keys`."""
     patience = backend.read_timeout if backend.is_local else min(backend.read_timeout, PATIENCE)
     remote = Remote(replace(backend, retry_delays=(), read_timeout=patience))
     hide = Secrets(keys).hide

@@ -69,8 +69,6 @@ def from_form(form: BackendForm, key: str, original: Entry) -> Draft:
 
     if key and any(key in json.dumps(entry.get(name)) for name in entry) and len(key) >= 8:
         raise CommandError("The pasted key is also in another field. Write its ${VARIABLE} there instead.")
-    if looks_like_key(str(entry.get("name"))) and entry.get("name") != original.get("name"):
-        raise CommandError("name: This looks like a key, and keys are not saved.")
     if variable := _named_variable(form.api_key.strip(), original):
         entry["api_key"] = f"${{{variable}}}"
         if key:

@@ -72,7 +72,7 @@ class BackendsDialog(QDialog):
         self.list.setStyleSheet("QListWidget::item { padding: 5px 4px; }")
         self.list.currentRowChanged.connect(self._row_chosen)
         self.form = Form()
-        self.empty = EmptyHint("Add a backend to run your classes on a real model.")
+        self.empty = EmptyHint("No backend yet. Press Add, and choose a provider or a server of your own.")
         self.results = Results()
         self.results.roles.itemActivated.connect(self._explain)
         self.results.roles.itemClicked.connect(self._explain)
@@ -93,8 +93,8 @@ class BackendsDialog(QDialog):
 
     def _lay_out(self) -> None:
         left = QVBoxLayout()
-        left.addWidget(self.list)
         left.addLayout(_row(self.add_button, self.remove_button))
+        left.addWidget(self.list)
         self.list.setFixedWidth(200)
         self._editor = QWidget()
         editor = QVBoxLayout(self._editor)
@@ -110,6 +110,7 @@ class BackendsDialog(QDialog):
         body = QHBoxLayout()
         body.setSpacing(10)
         body.addLayout(left)
+        right.addStrut(400)  # Keeps the list narrow when nothing is beside it.
         body.addLayout(right, 1)
         column = QVBoxLayout(self)
         column.addWidget(self.source)
@@ -203,10 +204,11 @@ class BackendsDialog(QDialog):
         self._latest.pop("check", None)
         self._editor.setVisible(form is not None)
         self.empty.setVisible(form is None and self._settings.editable)
+        self.results.setVisible(form is not None)
         self.form.show_form(form or BackendForm())
         self._fill_list()
         self._tell(None)
-        self.results.show_models((), "Test it to see its models." if form else "No backend is selected.")
+        self.results.show_models((), "Test it to see its models.")
         if form and form.id:
             self._check(request=False)
 
@@ -249,12 +251,11 @@ class BackendsDialog(QDialog):
             self.results.show_models(check.models, "It gave no models.")
             if check.problem:
                 cause, _, rest = check.problem.partition("\n")
-                # Only a test replaces what a save had to say.
-                self.error.show_text(f"{cause} {check.remedy}".strip(), rest)
+                if request:  # Only a test replaces what a save had to say.
+                    self.note.hide()
+                self.error.show_text(f"{cause.rstrip('.')}. {check.remedy}".strip(), rest)
             elif request:
                 self._tell(self.note, describe_check(check))
-            if request and check.problem:
-                self.note.hide()
 
         if request:
             self._tell(self.note, "Testing…")

@@ -1,0 +1,42 @@
+"""A server that wants a key, and the files and environment of tests about backends."""
+
+import json
+import os
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+from tests.support.wire import WireServer, failure
+
+KEY = "sk-right0123456789abcdefghij"
+WRONG_KEY = "sk-wrong0123456789abcdefghij"
+
+
+class LockedServer(WireServer):
+    """Lists its models for anyone, as OpenRouter does, and echoes a wrong key, as OpenAI does."""
+
+    def __init__(self):
+        super().__init__(self._reply, models=("small", "large"))
+
+    def _reply(self, _):
+        given = self.seen[-1][2].get("Authorization", "")
+        return "Hello." if given == f"Bearer {KEY}" else failure(401, f"Incorrect API key: {given}")
+
+
+def dead_url():
+    with WireServer() as server:
+        return server.url
+
+
+def write_config(*backends, **others):
+    path = Path("peteos.json").absolute()
+    path.write_text(json.dumps({"backends": backends, **others}, indent=1), encoding="utf-8")
+    return path
+
+
+@pytest.fixture
+def server():
+    """Also takes back the variables that the test's host sets."""
+    with patch.dict(os.environ), LockedServer() as server:
+        yield server
