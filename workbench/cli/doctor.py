@@ -8,8 +8,19 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from peteos.debug import Command, Done, Failed, Host, Imported, ImportTarget
-from peteos.debug.backends import BackendCheck, BackendSettings, CheckBackend, ReadBackends, ResolveRoles
+from peteos.debug import (
+    BackendCheck,
+    BackendSettings,
+    CheckBackend,
+    Command,
+    Done,
+    Failed,
+    Host,
+    Imported,
+    ImportTarget,
+    ReadBackends,
+    ResolveRoles,
+)
 from workbench.cli import env_file
 from workbench.cli.display import NO_DISPLAY, lacks_display
 from workbench.state.backends import describe_check, describe_source

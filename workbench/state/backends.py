@@ -1,6 +1,6 @@
 """What the Backends dialog and `doctor` say of the host's answers."""
 
-from peteos.debug.backends import BackendCheck, BackendSettings
+from peteos.debug import BackendCheck, BackendSettings
 
 
 def describe_source(settings: BackendSettings) -> str:

@@ -8,7 +8,7 @@ def _hosted(name: str) -> BackendForm:
     return BackendForm(name, api_type=name, api_key=f"${{{PROVIDERS[name].keys[0]}}}")
 
 
-PRESETS = {
+BACKEND_PRESETS = {
     "OpenAI": _hosted("openai"),
     "Anthropic": _hosted("anthropic"),
     "Gemini": _hosted("gemini"),

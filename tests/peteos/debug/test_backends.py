@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 import peteos
 from peteos.backends import load_config
-from peteos.debug.backends import (
-    PRESETS,
+from peteos.debug import (
+    BACKEND_PRESETS,
     BackendForm,
     CheckBackend,
     ReadBackends,
@@ -135,11 +135,11 @@ async def test_a_made_up_variable_replaces_no_other(driver):
 
 
 async def test_every_preset_saves_once_its_blanks_are_filled(driver):
-    for form in PRESETS.values():
+    for form in BACKEND_PRESETS.values():
         url = form.url or ("" if form.api_type else URL)
         saved = await driver.do(SaveBackend(replace(form, url=url, models="m")))
         assert (saved.held, saved.settings.problem) == ((), "")
-    assert len(load_config().backends) == len(PRESETS)
+    assert len(load_config().backends) == len(BACKEND_PRESETS)
 
 
 async def test_a_first_file_keeps_the_providers_of_the_environment(driver, home, monkeypatch):

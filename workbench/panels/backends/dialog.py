@@ -21,13 +21,14 @@ from PySide6.QtWidgets import (
 )
 from shiboken6 import isValid
 
-from peteos.debug import Command, Problem
-from peteos.debug.backends import (
-    PRESETS,
+from peteos.debug import (
+    BACKEND_PRESETS,
     BackendCheck,
     BackendForm,
     BackendSettings,
     CheckBackend,
+    Command,
+    Problem,
     ReadBackends,
     RemoveBackend,
     ResolveRoles,
@@ -78,7 +79,7 @@ class BackendsDialog(QDialog):
         self.results.roles.itemClicked.connect(self._explain)
         self.add_button = _button("Add", None)
         self.add_button.setMenu(presets := QMenu(self))
-        for label, preset in PRESETS.items():
+        for label, preset in BACKEND_PRESETS.items():
             presets.addAction(label, partial(self._add, preset))
         self.remove_button = _button("Remove", self._ask_to_remove)
         self.test_button = _button("Test", lambda: self._check(request=True))

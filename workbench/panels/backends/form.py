@@ -3,7 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QLineEdit, QWidget
 
-from peteos.debug.backends import BackendForm
+from peteos.debug import BackendForm
 from workbench.widgets.code_view import CodeView
 
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from peteos.debug.backends import RoleChoice
+from peteos.debug import RoleChoice
 from workbench import theme
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import one_line, plain_tip
