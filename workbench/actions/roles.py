@@ -4,6 +4,7 @@ from PySide6.QtGui import QKeySequence
 
 from workbench.actions.shell import Shell
 from workbench.panels.role import RolePanel
+from workbench.state import Selection
 from workbench.state.roles import roles_of
 from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import one_line
@@ -31,7 +32,12 @@ def install(shell: Shell) -> None:
             action.triggered.connect(lambda: None if panel.isVisible() else shell.docks.reveal("Role"))
             if name in _KEYS:
                 action.setShortcuts(_KEYS[name])
-    panel.run_started.connect(lambda: shell.docks.reveal("Conversation"))
+
+    def show_run(selection: Selection) -> None:
+        if selection.run and panel.isVisible():
+            shell.docks.tabs.setCurrentWidget(shell.docks.panels["Conversation"])
+
+    listen(shell.window, shell.workspace.selection_changed, show_run)
     again = shell.add_action(
         "Run", "Run &again", panel.run_again, keys=["Ctrl+F5"], tip="Repeat the last prompt on a new instance"
     )

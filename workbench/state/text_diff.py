@@ -1,15 +1,16 @@
 """The difference between two texts: by lines, then by words within the lines that changed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from difflib import SequenceMatcher
-from itertools import groupby
+from difflib import Match, SequenceMatcher
+from itertools import accumulate, groupby
 from typing import Literal, NamedTuple
 
 Kind = Literal["same", "removed", "added"]
 
 _WORD = re.compile(r"\w+|[^\S\n]+|.", re.DOTALL)
-_BUDGET = 150_000
+_BUDGET = 300_000
 """Pairs of lines or words that one diff may compare. What lies past it is marked as replaced whole."""
 _WORD_CHARS = 20_000
 
@@ -31,42 +32,52 @@ def diff(before: str, after: str) -> list[Piece]:
 
 class _Differ:
     def __init__(self) -> None:
-        self._left = _BUDGET
+        self.left = _BUDGET
 
     def compare(self, old: list[str], new: list[str], *, refine: bool) -> Iterator[Piece]:
         head = _shared(old, new)
         tail = _shared(old[head:][::-1], new[head:][::-1])
         yield Piece("same", "".join(old[:head]))
         a, b = old[head : len(old) - tail], new[head : len(new) - tail]
-        for tag, i, j, k, m in self._opcodes(a, b):
+        if len(a) + len(b) > self.left // 4:
+            a, b = ["".join(a)], ["".join(b)]
+        for tag, i, j, k, m in _Matcher(self, a, b).get_opcodes():
             removed, added = "".join(a[i:j]), "".join(b[k:m])
             if tag == "equal":
                 yield Piece("same", added)
-            elif refine and removed and added and len(removed) + len(added) <= _WORD_CHARS:
+            elif refine and removed and added and len(removed) + len(added) <= min(_WORD_CHARS, self.left):
                 yield from self._words(removed, added)
             else:
                 yield from (Piece("removed", removed), Piece("added", added))
         yield Piece("same", "".join(old[len(old) - tail :]))
 
-    def _opcodes(self, a: list[str], b: list[str]) -> list[tuple[str, int, int, int, int]]:
-        # The matcher's work is the number of equal pairs, for each match that it finds.
-        counts: dict[str, int] = {}
-        for item in b:
-            counts[item] = counts.get(item, 0) + 1
-        changes = len(set(a) ^ set(b)) + 1
-        cost = (len(a) + sum(counts.get(item, 0) for item in a)) * min(changes, 10)
-        if cost > self._left:
-            return [("replace", 0, len(a), 0, len(b))]
-        self._left -= cost
-        return list(SequenceMatcher(None, a, b, autojunk=False).get_opcodes())
-
     def _words(self, removed: str, added: str) -> list[Piece]:
+        self.left -= len(removed) + len(added) + 200
         pieces = list(self.compare(_WORD.findall(removed), _WORD.findall(added), refine=False))
         shared = sum(len(piece.text.strip()) for piece in pieces if piece.kind == "same")
         # Texts that share only a few words read better one after the other.
         if 3 * shared < min(len(removed), len(added)):
             return [Piece("removed", removed), Piece("added", added)]
         return pieces
+
+
+class _Matcher(SequenceMatcher[str]):
+    """Finds nothing more once the budget is spent, where difflib could take cubic time."""
+
+    def __init__(self, differ: _Differ, a: list[str], b: list[str]) -> None:
+        super().__init__(None, a, b, autojunk=False)
+        counts = Counter(b)
+        self._differ = differ
+        self._costs = [0, *accumulate(1 + counts[item] for item in a)]
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        cost = self._costs[-1 if ahi is None else ahi] - self._costs[alo]
+        if cost > self._differ.left:
+            return Match(alo, blo, 0)
+        self._differ.left -= cost
+        return super().find_longest_match(alo, ahi, blo, bhi)
 
 
 def _shared(a: list[str], b: list[str]) -> int:

@@ -91,10 +91,7 @@ class Roles:
         return refused
 
     def _apply(self, command: ApplyRole) -> RoleApplied:
-        owners = []
-        for id in command.objects:
-            with suppress(CommandError):  # It has gone meanwhile.
-                owners.append(self._host.objects.find(id))
+        owners = self._host.objects.live()
         return apply_to([owner for owner in owners if describe(type(owner)).role.name == command.name])
 
     async def _match(self, command: MatchModels) -> ModelMatches:

@@ -1,11 +1,14 @@
 """The plain data of the role editor."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 
 from peteos.debug.commands import Command, Notice
 from peteos.events import RoleSnapshot
+
+_BLANK_START = re.compile(r"[\s\ufeff]*")
 
 
 class Override(Struct, frozen=True):
@@ -22,7 +25,7 @@ class Override(Struct, frozen=True):
     def storable(self) -> "Override":
         """The part that is saved, as a folder gives it back."""
         description, prompt = (
-            text.replace("\r\n", "\n").replace("\r", "\n").strip().lstrip("\ufeff").strip()
+            _BLANK_START.sub("", text, 1).replace("\r\n", "\n").replace("\r", "\n").strip()
             for text in (self.description, self.system_prompt)
         )
         return Override("" if self.model == ".*" else self.model, description, prompt)
@@ -85,10 +88,9 @@ class SetOverrides(Command, frozen=True):
 
 
 class ApplyRole(Command, frozen=True):
-    """Gives the role to those of the objects that have its name. Answered with `RoleApplied`."""
+    """Gives the role to the live objects that have its name. Answered with `RoleApplied`."""
 
     name: str
-    objects: tuple[str, ...]
 
 
 class MatchModels(Command, frozen=True):

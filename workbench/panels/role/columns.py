@@ -96,13 +96,14 @@ class Columns(QWidget):
                 view.setAccessibleName(f"{title} {field.removeprefix('system_')}")
                 view.setFont(QApplication.font())
                 view.setUndoRedoEnabled(False)
-                view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
                 if view.isReadOnly():
                     view.setObjectName("roleText")
                     view.setPlaceholderText("None")
                 if field == "system_prompt":
+                    view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
                     view.setMinimumHeight(5 * line)
                 else:
+                    view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
                     view.setFixedHeight(line * (1 if field == "model" else 2) + 12)
         self.model.setAccessibleName("Override model")
         self.model.setFixedHeight(line + 12)
@@ -223,7 +224,8 @@ class Columns(QWidget):
             pieces = [Text(found.note, "warning"), *(Text(model, "model", "bold") for model in first)]
             if rest:
                 pieces.append(Text(f"also {', '.join(rest)}", "muted"))
-            self.matches.set_text(pieces, [Text(f"{len(found.models):,} match" if rest else "", "muted")])
+            note = "the toolbar's model wins here" if self._workspace.model else ""
+            self.matches.set_text(pieces, [Text(note, "warning", "small")])
             self.matches.setToolTip(plain_tip("\n".join(filter(None, (found.note, *found.models)))))
 
         if pattern := self._pattern:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QHideEvent, QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -56,8 +56,6 @@ def applied_text(name: str, applied: RoleApplied) -> str:
 
 
 class RolePanel(QWidget):
-    run_started = Signal()
-
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setAccessibleName("Role")
@@ -67,6 +65,10 @@ class RolePanel(QWidget):
         self._drafts, self._files = self._roles.drafts, self._roles.files
         self._stale: set[str] = set()
         self._follow = True
+        """Whether to show the role of what is selected, as soon as it is known."""
+        self._repeating = False
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._catch_up)
         self.commands: dict[str, QAction] = {}
         self.names = RoleNames(self._roles)
         self.columns = Columns(workspace)
@@ -90,7 +92,7 @@ class RolePanel(QWidget):
         self.again_button.clicked.connect(self.run_again)
         listen(self, self._drafts.changed, self._on_change)
         listen(self, self._roles.rerun.changed, self._enable)
-        listen(self, workspace.models_changed, self._enable)
+        listen(self, workspace.problem, lambda _: setattr(self, "_repeating", False))
         listen(self, workspace.selection_changed, self._on_selection)
         self._enable()
 
@@ -173,7 +175,7 @@ class RolePanel(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._drafts.refresh()  # Code may have registered a role meanwhile.
-        self._on_change(set())
+        self._catch_up()
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._enable()
@@ -187,17 +189,25 @@ class RolePanel(QWidget):
 
     def run_again(self) -> None:
         if self._roles.rerun.last(self.name) and self.name not in self._drafts.refused:
+            self._repeating = True
             self._roles.rerun.run_again(self.name)
-            self.run_started.emit()
 
     def _on_selection(self, selection: Selection) -> None:
-        # Not for a run: Run again on a supervisor must leave its sub-agent's role on show.
-        if not selection.run:
+        # Run again selects a supervisor, and must leave its sub-agent's role on show.
+        if self._repeating:
+            self._repeating = False
+        elif not selection.run:
             self._follow = True
-            self._on_change(set())
+            self._catch_up()
 
     def _on_change(self, names: set[str]) -> None:
         self._stale |= names
+        if len(names) == 1 and self.name not in names:
+            self._soon.start()  # Saving many roles reports each by itself.
+        else:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
         if not self.isVisible():
             self._enable()
             return
@@ -315,4 +325,4 @@ class RolePanel(QWidget):
             self.notice.show_text(applied_text(name, applied))
             self._workspace.roles_changed.emit()
 
-        self._workspace.send(ApplyRole(name, tuple(self._workspace.live_objects)), said)
+        self._workspace.send(ApplyRole(name), said)
