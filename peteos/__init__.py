@@ -8,11 +8,12 @@ from peteos.conversation import ContentPart, Message
 from peteos.engine import Runner, approve_with, ask_in_terminal
 from peteos.errors import BackendError, DeadlockError, Error
 from peteos.events import observe
-from peteos.objects import AgenticObject, agentic_object
+from peteos.objects import AdaptiveObject, AgenticObject, agentic_object
 from peteos.persona import Role, RoleManager
 from peteos.tools import sandbox, tool
 
 __all__ = [
+    "AdaptiveObject",
     "AgenticObject",
     "BackendError",
     "ContentPart",

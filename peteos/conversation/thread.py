@@ -12,7 +12,7 @@ from peteos.conversation.message import Message, ToolCall
 class Thread:
     """Messages in order, without the system message. It only ever grows at the end."""
 
-    __slots__ = ("_call_ids", "fragments", "messages", "prompts", "system", "working")
+    __slots__ = ("_call_ids", "fragments", "messages", "prompts", "system", "variables", "working")
 
     def __init__(
         self,
@@ -28,6 +28,8 @@ class Thread:
         self.system: Message | None = None
         self.working: Any = None
         """What the loop has learnt about this thread, such as its model. Copies start without it."""
+        self.variables: Any = None
+        """What sandboxed code has left. Copies start without it."""
         self._call_ids = {call.id for message in self.messages for call in message.tool_calls}
 
     def cut(self, length: int) -> "Thread":

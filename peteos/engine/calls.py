@@ -16,6 +16,7 @@ from peteos.engine.approval import DeniedError, pass_gate
 from peteos.engine.controller import Call, Outcome
 from peteos.engine.runner import Runner, current
 from peteos.engine.task_groups import mending_task_groups
+from peteos.errors import Error
 from peteos.events import ArgumentsEdited, ToolCalled, ToolReturned
 from peteos.tools import Tool
 from peteos.tools.base import in_thread
@@ -43,19 +44,26 @@ Pending = tuple[ToolCall, dict[str, Any] | str]
 async def run_calls(run: Runner, tools: Toolset, calls: list[Pending]) -> tuple[Outcome | None, list[str]]:
     """Return the outcome that ends the run, if any, and the errors of invalid `produce_output` calls."""
     waiting = sorted(calls, key=lambda call: call[0].name in ENDING_TOOLS)[::-1] if calls[1:] else calls[:]
-    ending, invalid, clean = None, [], True
+    ending: Outcome | None = None
+    from_code: list[Outcome] = []
+    invalid, clean = [], True
     try:
         while waiting:
             call, arguments = waiting.pop()
             ends = call.name in ENDING_TOOLS
             preset = None
             if ends:
-                unread = call.name == PRODUCE_OUTPUT and not clean
-                preset = _ANSWERED if ending else _READ_FIRST if unread else _QUEUED if run.queue else None
+                answered = ending or _first_to_take(from_code, clean)
+                preset = _ANSWERED if answered else hold_back(run, call.name, clean=clean)
             started = monotonic()
             outcome = await perform(run, tools, call, arguments, preset=preset)
             if not ends:
-                clean &= outcome.status == "ok" and not outcome.edited and not outcome.edited_arguments
+                clean &= outcome.status == "ok" and not (outcome.edited or outcome.edited_arguments)
+                clean &= not outcome.unread
+                if outcome.ending and outcome.ending.status == "error":
+                    invalid.append(outcome.ending.text)
+                elif outcome.ending and outcome.ending.status == "ok":
+                    from_code.append(outcome.ending)
             elif outcome.status == "ok":
                 ending = outcome
             elif outcome.status == "error" and call.name == PRODUCE_OUTPUT:
@@ -65,7 +73,18 @@ async def run_calls(run: Runner, tools: Toolset, calls: list[Pending]) -> tuple[
         for call, _ in reversed(waiting):
             _close(run, _open(run, call, ""), "", call, _NOT_STARTED)
         raise
+    if from_code and not ending and not (ending := _first_to_take(from_code, clean)):
+        run.add(Message.from_text("user", _READ_FIRST.text), "reminder")
     return ending, invalid
+
+
+def hold_back(run: Runner, name: str, *, clean: bool) -> Outcome | None:
+    """Return why a `produce_` call cannot be taken now. `clean` is whether all before it went as asked."""
+    return _READ_FIRST if name == PRODUCE_OUTPUT and not clean else _QUEUED if run.queue else None
+
+
+def _first_to_take(endings: list[Outcome], clean: bool) -> Outcome | None:
+    return next((ending for ending in endings if clean or isinstance(ending.value, Error)), None)
 
 
 async def catch_up(run: Runner, started: float) -> None:
@@ -152,7 +171,8 @@ async def _execute(run: Runner, tool: Tool, values: dict[str, Any]) -> Outcome:
         if tool.name in ENDING_TOOLS:
             return Outcome("ok", "Done.", tool.call(run.object, values, run))
         value = await result_of(tool, run.object, values, run)
-        return Outcome("ok", result_text(value), value)
+        # Tools that run code write their own, which may hold the run's answer.
+        return value if type(value) is Outcome else Outcome("ok", result_text(value), value)
     except (Exception, asyncio.CancelledError) as error:
         # A CancelledError that is not the run's came from something that the tool awaited.
         if isinstance(error, asyncio.CancelledError) and run.cancelled:

@@ -28,6 +28,10 @@ class Outcome(Struct):
     traceback: str = ""
     edited_arguments: str = ""
     edited: bool = False
+    ending: "Outcome | None" = None
+    """That of the `produce_` call which this call's code made."""
+    unread: bool = False
+    """Whether a call that its code made was denied or edited, which the model must read before it answers."""
 
 
 class Controller:

@@ -1,14 +1,19 @@
 """Agentic objects and their classes."""
 
+from peteos.objects.adaptive import AdaptiveObject, defined_functions
 from peteos.objects.agent import merged_role, object_id
 from peteos.objects.base import AgenticObject, run_with
 from peteos.objects.definition import Definition, agentic_object, describe
 from peteos.objects.holdings import sub_agents
+from peteos.repl.functions import Function
 
 __all__ = [
+    "AdaptiveObject",
     "AgenticObject",
     "Definition",
+    "Function",
     "agentic_object",
+    "defined_functions",
     "describe",
     "merged_role",
     "object_id",

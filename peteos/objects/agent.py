@@ -15,10 +15,9 @@ from peteos.engine.runner import Runner
 from peteos.errors import Error
 from peteos.objects.definition import Agentic, Definition, describe
 from peteos.objects.holdings import sub_agents
-from peteos.objects.sources import INVOKE_SUB_AGENT
 from peteos.persona import Role, RoleManager
 from peteos.tools import Tool
-from peteos.tools.builtin import BuiltinTool, OutputTool
+from peteos.tools.builtin import INVOKE_SUB_AGENT, BuiltinTool, OutputTool
 
 _LISTED_TARGETS = 50
 _roles_loaded_for: object = None
@@ -53,6 +52,16 @@ class ObjectAgent(Agent):
         """The role for reading, without the cost of the instance's own copy."""
         return self.own_role or self.shared_role
 
+    @property
+    def functions(self) -> dict[str, Any]:
+        """Those that the agent defined, by name. Copies share the dict, so replace it to change it."""
+        functions: dict[str, Any] = self._parts.get("functions", {})
+        return functions
+
+    @functions.setter
+    def functions(self, functions: dict[str, Any]) -> None:
+        self._parts["functions"] = functions
+
     def toolset(self, run: Runner) -> Toolset:
         definition, role = describe(type(run.object)), run.role
         extra = definition.added_tools(run.object, role) if definition.sources else ()
@@ -69,18 +78,18 @@ class ObjectAgent(Agent):
 
     def saved(self) -> "_Saved":
         threads = {name: thread.settled() for name, thread in self.threads.copy().items()}
-        return _Saved(self.role.copy(), threads)
+        return _Saved(self.role.copy(), threads, self.functions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         saved = self.saved()
-        return _Saved, (saved.role, saved.threads)
+        return _Saved, (saved.role, saved.threads, saved.functions)
 
 
 class _Saved:
     """An agent as pickle and copy carry it: no id and no lock, since the copy is another object."""
 
-    def __init__(self, role: Role, threads: dict[str, Any]) -> None:
-        self.role, self.threads = role, threads
+    def __init__(self, role: Role, threads: dict[str, Any], functions: dict[str, Any]) -> None:
+        self.role, self.threads, self.functions = role, threads, functions
 
 
 def agent_of(owner: Any) -> ObjectAgent:
@@ -90,6 +99,7 @@ def agent_of(owner: Any) -> ObjectAgent:
     # The object is a copy, or something replaced its __dict__.
     fresh = ObjectAgent(owner, agent.role.copy() if agent else merged_role(type(owner)))
     if agent:
+        fresh.functions = agent.functions
         fresh.threads.update({name: thread.settled() for name, thread in agent.threads.copy().items()})
     with _mutex:  # Racing threads must agree, or each would have a lock of its own.
         if owner.__dict__.get("_peteos") is agent:

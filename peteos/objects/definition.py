@@ -1,11 +1,13 @@
 """What a class says about its agents: docstrings, `@agentic_object` settings and tools."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from peteos._plain import suggest
 from peteos.errors import ToolDefinitionError
+from peteos.objects.imports import alias_names, check_aliases, import_names
 from peteos.objects.sources import SOURCES
 from peteos.persona import Role
 from peteos.tools import MethodTool, Tool
@@ -18,6 +20,10 @@ C = TypeVar("C", bound=type)
 class Settings(TypedDict, total=False):
     role: str
     invoke_sub_agents: bool
+    allow_code_execution: bool
+    define_functions: bool
+    imports: Sequence[ModuleType | str]
+    import_aliases: Mapping[str, str]
     required_tools: Sequence[str] | None
     execution_environment: str
     model: str
@@ -50,6 +56,7 @@ class Definition:
         self.cls = cls
         lineage = [base for base in reversed(cls.__mro__) if issubclass(base, Agentic)]
         self.settings = _inherit(lineage)
+        check_aliases(cls, self.settings)
         self.fragments = [(base, text) for base in lineage if (text := _own_prompt(base))]
         """The system prompt's pieces, each with the class that it comes from."""
         self.tools = _tools_of(cls)
@@ -83,7 +90,13 @@ def _inherit(lineage: list[type[Agentic]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for cls in lineage:
         for key, value in vars(cls).get("_peteos_settings", {}).items():
-            merged[key] = merged.get(key) or value if key in _FLAGS else value
+            if key in _FLAGS:
+                value = merged.get(key) or value
+            elif key == "imports":
+                value = tuple(dict.fromkeys((*merged.get(key, ()), *value)))
+            elif key == "import_aliases":
+                value = merged.get(key, {}) | value
+            merged[key] = value
     merged.pop("role", None)
     return merged
 
@@ -135,6 +148,9 @@ def agentic_object(cls: Any = None, /, **settings: Any) -> Any:
     known = Settings.__annotations__
     for key in settings.keys() - known.keys():
         raise TypeError(f"@agentic_object has no setting {key!r}{suggest(key, known)}")
+    for key, by_name in (("imports", import_names), ("import_aliases", alias_names)):
+        if key in settings:
+            settings[key] = by_name(settings[key] or ())
 
     def apply(cls: Any) -> Any:
         if not (isinstance(cls, type) and issubclass(cls, Agentic)):

@@ -5,9 +5,9 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
+from peteos.repl.names import DEFINE_FUNCTION, PYTHON_EXEC, REMOVE_FUNCTION
 from peteos.tools import Tool
-
-INVOKE_SUB_AGENT = "invoke_sub_agent"
+from peteos.tools.builtin import INVOKE_SUB_AGENT
 
 
 class Source:
@@ -30,6 +30,9 @@ class Source:
 
 
 SOURCES = {
+    # First, because of two tools with one name the later holds, and an agent's function must replace none.
+    "define_functions": Source("peteos.objects.code", "function_tools", DEFINE_FUNCTION, REMOVE_FUNCTION),
+    "allow_code_execution": Source("peteos.objects.code", "execution_tools", PYTHON_EXEC),
     "invoke_sub_agents": Source("peteos.objects.agent", "delegation_tools", INVOKE_SUB_AGENT),
 }
 """By the setting that turns each one on."""

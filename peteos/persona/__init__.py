@@ -1,7 +1,16 @@
 """Roles and their overrides."""
 
+from peteos.persona.environments import Environment, register_environment
 from peteos.persona.folders import check_role_name
 from peteos.persona.role import Role
 from peteos.persona.rolemanager import OVERRIDABLE, RoleManager, read_roles
 
-__all__ = ["OVERRIDABLE", "Role", "RoleManager", "check_role_name", "read_roles"]
+__all__ = [
+    "OVERRIDABLE",
+    "Environment",
+    "Role",
+    "RoleManager",
+    "check_role_name",
+    "read_roles",
+    "register_environment",
+]

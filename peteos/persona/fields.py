@@ -72,7 +72,7 @@ CHECKS: dict[str, Check] = {
     "system_prompt": _optional(_text),
     "system_prompt_hooks": lambda value: [] if value is None else _list_of(_hook)(value),
     "required_tools": _optional(_list_of(_name)),
-    "execution_environment": _one_of(*ENVIRONMENTS),
+    "execution_environment": lambda value: _one_of(*ENVIRONMENTS)(value),  # The registry may grow.
     "model": _pattern,
     "auto_approve_tools": _optional(_list_of(_name)),
     "tool_filter": _optional(_list_of(_pattern)),

@@ -18,6 +18,14 @@ _CALL_NAME = re.compile(r'"(?:name|tool)"\s*:\s*"([\w-]+)"')
 _CALL_ARGUMENTS = re.compile(r'"(?:arguments|parameters)"\s*:')
 
 
+class Exact(dict[str, Any]):
+    """Arguments from code, as JSON data. `python` has them with what JSON loses: bytes, tuples, int keys."""
+
+    def __init__(self, data: dict[str, Any], python: dict[str, Any]) -> None:
+        super().__init__(data)
+        self.python = python
+
+
 def read_arguments(text: str) -> tuple[dict[str, Any] | str, bool]:
     """Return the arguments, or what is wrong with them; and whether the text can be sent back as it is."""
     try:

@@ -26,6 +26,8 @@ class Tool:
     thread = False
     code_only = False
     """Whether only sandboxed code may call it, and not the model directly."""
+    bare = False
+    """Whether code calls it by its name alone, as a function, and not only through `self`."""
 
     @property
     def description(self) -> str:
@@ -92,6 +94,16 @@ class MethodTool(Tool):
         except TypeError as error:
             where = f"{self.owner.__qualname__}.{self.attribute}"
             raise ToolDefinitionError(f"{where} cannot be a tool: {error}.") from error
+
+    @cached_property
+    def returns(self) -> Any:
+        """The result's type, or Any if that is not given or cannot be found."""
+        annotation = inspect.signature(self.function).return_annotation
+        result = inspect.Parameter("result", inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
+        try:
+            return resolve(result, self.function, self._local_names | class_names(self.owner))
+        except TypeError:
+            return Any
 
     @cached_property
     def _positional(self) -> list[str]:

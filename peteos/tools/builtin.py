@@ -82,6 +82,7 @@ def output_tool(schema: Any) -> OutputTool:
     return _cached_output_tool(schema)
 
 
+INVOKE_SUB_AGENT = "invoke_sub_agent"
 PRODUCE_OUTPUT = "produce_output"
 PRODUCE_ERROR = "produce_error"
 ENDING_TOOLS = (PRODUCE_OUTPUT, PRODUCE_ERROR)

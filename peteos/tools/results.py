@@ -40,6 +40,11 @@ def _cut(items: Iterator[Any], limit: int) -> Iterator[Any]:
         yield f"[cut: items after the first {limit:,} left out]"
 
 
+def was_cut(value: Any) -> bool:
+    """Whether `gather` left items out of this result."""
+    return type(value) is list and len(value) == MAX_ITEMS + 1 and str(value[-1]).startswith("[cut: items")
+
+
 def result_text(value: Any, *, consume: bool = True) -> str:
     """Return a str as it is, and anything else as JSON. Without `consume`, no iterator is advanced."""
     if isinstance(value, str):
@@ -100,10 +105,11 @@ class _Finite:
         return value
 
     def of_other(self, value: Any) -> Any:
-        return self.of(_plain(value))
+        return self.of(plain_form(value))
 
 
-def _plain(value: Any) -> Any:
+def plain_form(value: Any) -> Any:
+    """Return the data, or else the text, that stands for a value of a type that JSON lacks."""
     if isinstance(value, Error):
         return {"error": value.message}
     if hasattr(value, "keys") and hasattr(value, "__getitem__"):

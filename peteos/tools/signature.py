@@ -14,6 +14,7 @@ from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from peteos._plain import shorten, to_json
+from peteos.tools.arguments import Exact
 
 _MAX_ERRORS = 10
 
@@ -39,7 +40,8 @@ class Signature:
 
         named = [p if p.kind is p.VAR_KEYWORD else p.replace(kind=p.KEYWORD_ONLY) for p in parameters]
         collect.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
-        collect.__annotations__ = {p.name: p.annotation for p in named}
+        self.annotations = {p.name: p.annotation for p in named}
+        collect.__annotations__ = self.annotations
         try:
             adapter: TypeAdapter[dict[str, Any]] = TypeAdapter(collect)  # type: ignore[arg-type]
             if names and not adapter.pydantic_complete:
@@ -48,6 +50,7 @@ class Signature:
         except (PydanticUserError, PydanticUndefinedAnnotation) as error:
             raise TypeError(_blame(named, error.message)) from error
         self._validate = adapter.validator.validate_json
+        self._validate_python = adapter.validator.validate_python
         self.schema.setdefault("properties", {})
         for name, described in self.schema["properties"].items():
             if descriptions.get(name):
@@ -55,6 +58,9 @@ class Signature:
 
     def parse(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the JSON arguments as they were meant, and their Python values. Raises ValueError."""
+        if type(arguments) is Exact:
+            with suppress(ValidationError):  # A strict type takes a dict only as JSON.
+                return arguments, self._validate_python(arguments.python)
         try:
             return arguments, self._validate(to_json(arguments))
         except ValidationError as error:

@@ -7,7 +7,8 @@ from tests.support.wire import WireServer
 
 SCRIPT = """
 import asyncio, sys, peteos
-assert not {"PySide6", "litellm", "aiohttp", "pydantic", "json5", "sqlite3"} & set(sys.modules)
+heavy = {"PySide6", "litellm", "aiohttp", "pydantic", "json5", "sqlite3", "pydantic_monty"}
+assert not heavy & set(sys.modules)
 peteos.configure(backends=[{"name": "local", "url": sys.argv[1]}])
 print(asyncio.run(peteos.AgenticObject().invoke_agent("Hi")))
 """
@@ -25,6 +26,7 @@ def test_the_public_names():
             "BackendError",
             "DeadlockError",
             "sandbox",
+            "AdaptiveObject",
         ),
     }
     assert all(hasattr(peteos, name) for name in peteos.__all__)

@@ -12,8 +12,8 @@ from peteos.debug.inspection.origins import Inspected
 from peteos.engine.agent import is_visible
 from peteos.errors import RoleError, ToolDefinitionError
 from peteos.objects import AgenticObject, describe
-from peteos.objects.sources import INVOKE_SUB_AGENT
 from peteos.persona import OVERRIDABLE, RoleManager
+from peteos.tools.builtin import INVOKE_SUB_AGENT
 
 MAX_OF_A_KIND = 10
 

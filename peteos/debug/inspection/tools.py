@@ -8,9 +8,8 @@ from peteos.debug.inspection.origins import Inspected
 from peteos.debug.inspection.states import state_of
 from peteos.errors import ToolDefinitionError
 from peteos.objects.agent import delegation_tool
-from peteos.objects.sources import INVOKE_SUB_AGENT
 from peteos.tools import MethodTool, Tool
-from peteos.tools.builtin import ERROR_TOOL, PRODUCE_OUTPUT, output_tool
+from peteos.tools.builtin import ERROR_TOOL, INVOKE_SUB_AGENT, PRODUCE_OUTPUT, output_tool
 from peteos.tools.results import exception_text
 
 _BUILT_IN_NOTES = {

@@ -1,0 +1,237 @@
+"""Runs code in a worker, and brings its calls to the event loop.
+
+Code that waits long for an answer, or waits while others need a worker, is parked: its state is kept as
+bytes and its worker is given back. So no number of sub-agents or open approvals can use up the pool.
+"""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+
+from msgspec import Struct
+
+from peteos.persona import Environment
+from peteos.repl import faults
+from peteos.repl.pool import kill, pool
+from peteos.repl.printing import MAX_PRINTED, Printed
+from peteos.repl.values import Crossing, leaving
+
+_HOLD = 0.5
+_HOLD_STEP = 0.005
+_SLEEPS = ("system.sleep", "system.async_sleep")
+
+Answer = dict[str, Any]
+"""What Monty's `resume` takes."""
+Feed = tuple[str, dict[str, Any] | None]
+"""Source, and the variables to set before it runs."""
+
+
+class Request(Struct):
+    """A call to a function that the sandbox does not have."""
+
+    name: str
+    arguments: Crossing
+    """The positional and the named ones, as a pair."""
+
+
+class Ended(Struct):
+    value: Any = None
+    error: str = ""
+    state: bytes | None = None
+    """The variables, if they were asked for and could be kept."""
+
+
+class _Sleep(Struct):
+    seconds: float
+
+
+class _Stopped(Exception):
+    pass
+
+
+def raising(kind: str, message: str) -> Answer:
+    return {"exc_type": kind, "message": message.encode(errors="replace").decode()}
+
+
+class Execution:
+    """Runs `feeds` in order, from `state`. The last one's value is the result."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        feeds: Sequence[Feed],
+        *,
+        modules: Mapping[str, Any],
+        classes: Mapping[str, type],
+        state: bytes | None = None,
+        keep: bool = False,
+    ) -> None:
+        self.printed = Printed()
+        self._environment, self._modules, self._classes = environment, modules, classes
+        self._feeds = list(reversed(feeds))
+        self._state, self._keep = state, keep
+        self._loop = asyncio.get_running_loop()
+        self._news: asyncio.Queue[Request | _Sleep | Ended] = asyncio.Queue()
+        self._changed = threading.Condition()
+        self._answer: Answer | None = None
+        self._parked: bytes | None = None
+        self._pid: int | None = None
+        self._stopped = ""
+
+    async def run(self, serve: Callable[[Request], Awaitable[Answer]]) -> Ended:
+        slept = 0.0
+        pool.submit(self._work)
+        try:
+            while not isinstance(news := await self._news.get(), Ended):
+                if isinstance(news, Request):
+                    self._reply(await serve(news))
+                elif (slept := slept + news.seconds) > self._environment.seconds:
+                    self.stop(faults.too_much_sleep(self._environment))
+                else:
+                    await asyncio.sleep(news.seconds)
+                    self._reply({"return_value": None})
+                if self._stopped:
+                    return Ended(error=self._stopped)
+            return news
+        except BaseException:
+            self.stop("The code was stopped.")
+            raise
+
+    def stop(self, reason: str) -> None:
+        """End the code at once, from any thread."""
+        with self._changed:
+            if not self._stopped and self._pid:
+                kill(self._pid)
+            self._stopped = self._stopped or reason
+            self._changed.notify()
+
+    def _reply(self, answer: Answer) -> None:
+        with self._changed:
+            self._answer = answer
+            if self._parked is None:
+                self._changed.notify()
+            else:
+                pool.submit(self._work)
+
+    # The rest runs on a thread of the pool.
+
+    def _post(self, news: "Request | _Sleep | Ended") -> None:
+        with suppress(RuntimeError):  # The loop was closed.
+            self._loop.call_soon_threadsafe(self._news.put_nowait, news)
+
+    def _work(self) -> None:
+        if self._stopped:
+            return
+        ended: Ended | None = None
+        try:
+            with pool.monty().checkout(limits=self._limits(), external_modules=self._modules) as session:
+                pid = session.worker_pid
+                try:
+                    self._hold(pid)
+                    ended = self._drive(session)
+                finally:
+                    with self._changed:
+                        if self._pid == pid:  # Parked code may already be going on in another worker.
+                            self._pid = None
+                    pool.busy.discard(pid or 0)
+        except BaseException as error:  # Also a panic in Monty: the loop must hear of it.
+            ended = ended or Ended(error=self._stopped or faults.describe(error, self._environment))
+        if ended:
+            self._post(ended)
+
+    def _limits(self) -> Any:
+        return {
+            "max_feed_duration_secs": self._environment.seconds,
+            "max_memory": self._environment.memory_mb << 20,
+            "max_suspensions": 2 * self._environment.max_calls + 1000,
+        }
+
+    def _hold(self, pid: int | None) -> None:
+        with self._changed:
+            if self._stopped:
+                raise _Stopped
+            self._pid = pid
+            if pid:
+                pool.busy.add(pid)
+
+    def _print(self, _stream: str, text: str) -> None:
+        self.printed.add(text)
+        if self.printed.size > MAX_PRINTED:
+            self.stop(faults.TOO_MUCH_PRINTED)
+
+    def _drive(self, session: Any) -> Ended | None:
+        """Return None if the code was parked."""
+        from pydantic_monty import MontyComplete, MontyRuntimeError, MontySyntaxError
+
+        snapshot = None
+        with self._changed:
+            parked, self._parked = self._parked, None
+        if self._state and not parked:
+            session.load_session(self._state)
+        try:
+            if parked:
+                snapshot = self._resume(session.load_snapshot(parked, print_callback=self._print))
+            while self._feeds or not isinstance(snapshot, MontyComplete):
+                if snapshot is None or isinstance(snapshot, MontyComplete):
+                    code, inputs = self._feeds.pop()
+                    snapshot = session.feed_start(code, inputs=inputs, print_callback=self._print)
+                elif (snapshot := self._advance(snapshot)) is None:
+                    return None
+        except (MontyRuntimeError, MontySyntaxError) as error:
+            ended = Ended(error=faults.describe(error, self._environment))
+            if faults.is_limit(error) or self._feeds:
+                return ended
+        else:
+            try:
+                ended = Ended(leaving(snapshot.output, self._classes).exact)
+            except ValueError as error:
+                ended = Ended(error=f"ValueError: {error}")
+        if self._stopped:
+            raise _Stopped
+        if self._keep:
+            with suppress(Exception):  # The result stands, and the caller says that variables were lost.
+                ended.state = session.dump()
+        return ended
+
+    def _advance(self, snapshot: Any) -> Any:
+        from pydantic_monty import FunctionSnapshot, FutureSnapshot
+
+        if isinstance(snapshot, FutureSnapshot):
+            return snapshot.resume({call: {"return_value": None} for call in snapshot.pending_call_ids})
+        if not isinstance(snapshot, FunctionSnapshot):
+            return snapshot.resume()
+        if not snapshot.is_os_function:
+            try:
+                arguments = leaving((snapshot.args, snapshot.kwargs), self._classes)
+            except ValueError as error:
+                return snapshot.resume(raising("ValueError", str(error)))
+            self._post(Request(snapshot.function_name, arguments))
+        elif snapshot.function_name in _SLEEPS:
+            self._post(_Sleep(snapshot.args[0]))
+        else:
+            return snapshot.resume_auto()  # With no mount and no handler, it grants only lent modules.
+        return self._resume(snapshot) if self._wait(snapshot) else None
+
+    def _wait(self, snapshot: Any) -> bool:
+        """Return True when the answer is there, or False once the code is parked."""
+        until = monotonic() + _HOLD
+        with self._changed:
+            while self._answer is None and not self._stopped:
+                if not self._changed.wait(_HOLD_STEP) and (pool.wanted or monotonic() > until):
+                    break
+        if self._stopped:
+            raise _Stopped
+        if self._answer is not None:
+            return True
+        state = snapshot.dump()
+        with self._changed:
+            if self._answer is None:
+                self._parked = state
+            return self._answer is not None
+
+    def _resume(self, snapshot: Any) -> Any:
+        answer, self._answer = self._answer, None
+        return snapshot.resume({"future": ...} if snapshot.function_name == _SLEEPS[1] else answer)

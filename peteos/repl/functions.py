@@ -1,0 +1,121 @@
+"""A function that an agent defined, and what its source says about it. Nothing here runs the source."""
+
+import ast
+import re
+from contextlib import suppress
+from functools import reduce
+from inspect import Parameter
+from operator import or_
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from peteos.repl.rewriting import parse, tidy
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
+LEFT_OUT = object()
+"""Stands for a default that only the sandbox can work out."""
+
+_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_]{0,63}")
+_TYPES: dict[str, Any] = {
+    **{kind.__name__: kind for kind in (int, float, str, bool, bytes, list, dict, tuple, set)},
+    "List": list,
+    "Sequence": list,
+    "Iterable": list,
+    "Dict": dict,
+    "Tuple": tuple,
+    "Set": set,
+}
+
+
+class Function(Struct, frozen=True):
+    name: str
+    source: str
+    """Defines it, with any imports and helpers."""
+    docstring: str = ""
+    tests: str = ""
+
+
+def public_functions(source: str) -> dict[str, Definition]:
+    """Return the top-level ones, by name. Raises ValueError."""
+    nodes = (node for node in parse(source).body if isinstance(node, Definition))
+    return {node.name: node for node in nodes if not node.name.startswith("_")}
+
+
+def make_function(source: str, docstring: str, tests: str, name: str | None = None) -> Function:
+    """Raises ValueError if the source cannot be a tool."""
+    source, tests = tidy(source).strip("\n").rstrip(), tidy(tests).strip("\n").rstrip()
+    found = public_functions(source)
+    if name is None:
+        if len(found) != 1:
+            raise ValueError(
+                f"The code must define exactly one public function, and it has {len(found)}. "
+                "Start the names of helpers with an underscore."
+            )
+        (name,) = found
+    if name not in found:
+        raise ValueError(f"The source has no function {name!r}.")
+    if not _NAME.fullmatch(name):
+        raise ValueError(f"{name!r} cannot name a tool: use up to 64 ASCII letters, digits and underscores.")
+    parameters_of(found[name])
+    docstring = tidy(docstring.strip() or ast.get_docstring(found[name]) or "")
+    return Function(name, source, "\n".join(line.rstrip() for line in docstring.splitlines()), tests)
+
+
+def takes_self(node: Definition) -> bool:
+    return [arg.arg for arg in (*node.args.posonlyargs, *node.args.args)][:1] == ["self"]
+
+
+def parameters_of(node: Definition) -> list[Parameter]:
+    spec = node.args
+    if spec.vararg or spec.kwarg or spec.posonlyargs:
+        raise ValueError(f"{node.name} must have only named parameters: no *args, **kwargs or /.")
+    defaults = [*[None] * (len(spec.args) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
+    parameters = [
+        Parameter(
+            arg.arg, Parameter.KEYWORD_ONLY, default=_default(default), annotation=_type(arg.annotation)
+        )
+        for arg, default in zip((*spec.args, *spec.kwonlyargs), defaults, strict=True)
+    ]
+    return parameters[takes_self(node) :]
+
+
+def _default(node: ast.expr | None) -> Any:
+    if node is None:
+        return Parameter.empty
+    return node.value if isinstance(node, ast.Constant) and type(node.value) in _PLAIN else LEFT_OUT
+
+
+_PLAIN = (int, str, bool, type(None))
+
+
+def _type(node: ast.expr | None) -> Any:
+    """Read an annotation without evaluating it. What is not understood takes any value."""
+    with suppress(TypeError, ValueError, RecursionError):
+        match node:
+            case ast.Constant(value=None):
+                return type(None)
+            case ast.Name(id=name) | ast.Attribute(attr=name):
+                return _TYPES.get(name, Any)
+            case ast.BinOp(op=ast.BitOr()):
+                return _type(node.left) | _type(node.right)
+            case ast.Subscript(value=ast.Name(id=name) | ast.Attribute(attr=name)):
+                items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+                return _generic(name, items)
+    return Any
+
+
+def _generic(name: str, items: list[ast.expr]) -> Any:
+    if name == "Literal":
+        values = tuple(item.value for item in items if isinstance(item, ast.Constant))
+        understood = len(values) == len(items) > 0 and all(type(value) in _PLAIN for value in values)
+        return Literal[values] if understood else Any
+    inner = [... if isinstance(item, ast.Constant) and item.value is ... else _type(item) for item in items]
+    if name in ("Optional", "Union"):
+        return reduce(or_, [*inner, type(None)] if name == "Optional" else inner)
+    base = _TYPES.get(name, Any)
+    if base is tuple:
+        fits = ... not in inner or inner[1:] == [...] != inner[:1]
+    else:
+        fits = len(inner) == {list: 1, set: 1, dict: 2}.get(base) and ... not in inner
+    return base[tuple(inner)] if fits else base
