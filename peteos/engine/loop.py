@@ -153,7 +153,7 @@ def _report_start(run: Runner, prompt: str) -> None:
         prompt=prompt,
         role=run.role.snapshot(),
         parent_run=parent.id if parent else "",
-        thread=run.thread_id,
+        thread=None if run.thread_id is None else str(run.thread_id),
         output_schema=run.output.type_name,
     )
 

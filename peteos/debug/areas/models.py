@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from peteos.backends import Model, chosen_models, list_models, load_config
+from peteos.backends.catalog import renew_model
 from peteos.debug.commands import PERSON, ListModels, ModelInfo, ModelList
 from peteos.debug.stacks import CommandError
 from peteos.debug.warmup import warm_up
@@ -53,6 +54,12 @@ class Models:
         if model is None:
             raise CommandError("\n".join([f"No backend lists the model {id!r}.", *self._problems]))
         return model
+
+    async def renewed(self, model: Model) -> Model:
+        """The list lags behind a saved change of key or address until its slowest backend has answered."""
+        if current := await renew_model(model):
+            return current
+        raise CommandError(f"No backend lists the model {_id(model)!r} any more.")
 
     async def _refresh(self) -> ModelList:
         warm_up()

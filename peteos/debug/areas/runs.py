@@ -53,7 +53,7 @@ class Runs:
         async def run() -> None:
             try:
                 warm_up()
-                with use_model(model) if model else nullcontext():
+                with use_model(await host.models.renewed(model)) if model else nullcontext():
                     await owner.invoke_agent(command.prompt, schema, command.thread, image=command.image)
             except BaseException as error:
                 # Once it has started, its RunFinished event tells how it ended.

@@ -121,7 +121,7 @@ async def test_a_thread_keeps_its_model_until_the_pattern_changes():
     with WireServer(lambda _: "ok") as server:
         with server.configured(models=["gpt-4", "qwen-7b"]):
             await counter.invoke_agent("Go.", persistent_thread_id="t")
-        with server.configured(models=["gpt-4", "qwen-9b"]):
+        with server.configured(models=["gpt-4", "qwen-9b", "qwen-7b"]):
             await counter.invoke_agent("Go.", persistent_thread_id="t")
             counter.role.model = "gpt"
             await counter.invoke_agent("Go.", persistent_thread_id="t")
