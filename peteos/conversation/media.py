@@ -1,26 +1,79 @@
-"""Turns an image's path into a URL that a model accepts."""
+"""Turns an image or a PDF into a URL that a model accepts."""
 
 import base64
 import os
 from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote, urlsplit
 
 MAX_MEDIA_BYTES = 32 * 1024 * 1024
+"""For one file, and for all the media of one tool call."""
+
+MediaType = Literal["image", "pdf"]
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+# Providers refuse other formats, and a refused message would spoil its thread.
+_TYPES: dict[str, MediaType] = {
+    "image/png": "image",
+    "image/jpeg": "image",
+    "image/gif": "image",
+    "image/webp": "image",
+    "application/pdf": "pdf",
+}
+_WANTED = {
+    "image": "an image. Use a PNG, JPEG, GIF or WebP file",
+    "pdf": "a PDF",
+    None: "an image (PNG, JPEG, GIF or WebP) or a PDF",
+}
 
 
-def image_url(source: str | os.PathLike[str]) -> str:
-    """Pass an HTTP(S) or data URL on as it is; read a file into a data URL, typed by its content."""
-    name = os.fspath(source) if isinstance(source, os.PathLike) else source
-    if not isinstance(name, str):
-        raise TypeError("An image is a file's path or a URL. Save its bytes, or make a data URL of them.")
-    if name[:11].lower().startswith(("http://", "https://", "data:image/")):
-        return name
+def load(source: Source, wanted: MediaType | None, name: str = "") -> tuple[MediaType, str, str]:
+    """Return the type, URL and name. An HTTP(S) URL is passed on; all else is typed by its content."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _inline(bytes(source), wanted, name or "The data", name)
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"Media come from a path, bytes or a URL, not from {type(source).__name__}.")
+    place = os.fspath(source)
+    scheme = place[:8].lower()
+    if scheme.startswith(("http://", "https://")):
+        last = unquote(urlsplit(place).path.rpartition("/")[2])
+        return wanted or ("pdf" if last.lower().endswith(".pdf") else "image"), place, name or last
+    if scheme.startswith("data:"):
+        label = name or "The data URL"
+        return _inline(from_base64(place.partition(",")[2], label), wanted, label, name)
+    path = Path(place).expanduser()
+    if path.exists() and not path.is_file():  # Opening a pipe would wait for ever.
+        raise ValueError(f"{place} is not a file.")
+    with path.open("rb") as file:
+        return _inline(file.read(MAX_MEDIA_BYTES + 1), wanted, place, name or path.name)
+
+
+def from_base64(text: str, label: str) -> bytes:
+    try:
+        return base64.b64decode(text)
+    except ValueError as error:
+        raise ValueError(f"{label} is not valid base64: {error}.") from None
+
+
+def size_of(url: str) -> int:
+    """How many bytes a data URL holds. One that only points at them holds none."""
+    if not url.startswith("data:"):
+        return 0
+    return (len(url) - url.find(",") - 1) * 3 // 4 - url[-2:].count("=")
+
+
+def check_size(size: int, label: str) -> None:
+    if size > MAX_MEDIA_BYTES:
+        raise ValueError(f"{label} is larger than the limit of {MAX_MEDIA_BYTES >> 20} MiB.")
+
+
+def _inline(data: bytes, wanted: MediaType | None, label: str, name: str) -> tuple[MediaType, str, str]:
     import filetype  # type: ignore[import-untyped]
 
-    with Path(name).expanduser().open("rb") as file:
-        data = file.read(MAX_MEDIA_BYTES + 1)
-    if len(data) > MAX_MEDIA_BYTES:
-        raise ValueError(f"{name} is larger than the limit of {MAX_MEDIA_BYTES >> 20} MiB.")
-    kind = filetype.image_match(data) if data else None
-    if kind is None:
-        raise ValueError(f"{name} does not hold an image. Use a PNG, JPEG, GIF or WebP file.")
-    return f"data:{kind.mime};base64,{base64.b64encode(data).decode()}"
+    check_size(len(data), label)
+    mime = filetype.guess_mime(data) if data else None
+    mime = "image/png" if mime == "image/apng" else mime
+    found = _TYPES.get(mime or "")
+    if found is None or wanted not in (found, None):
+        raise ValueError(f"{label} does not hold {_WANTED[wanted]}.")
+    return found, f"data:{mime};base64,{base64.b64encode(data).decode()}", name

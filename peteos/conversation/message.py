@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from os import PathLike
 from typing import Any, Literal, Self
 
 from msgspec import Struct, field
@@ -10,17 +9,19 @@ from msgspec.json import decode
 from msgspec.structs import replace
 
 from peteos._plain import new_id, to_json
-from peteos.conversation.media import image_url
+from peteos.conversation.media import MediaType, Source, load
 
 MessageRole = Literal["system", "user", "assistant", "tool"]
 
 
 class ContentPart(Struct, frozen=True, omit_defaults=True):
-    """A piece of a message: text, or an image given by a data or HTTP(S) URL."""
+    """A piece of a message: text, or an image or a PDF given by a data or HTTP(S) URL."""
 
-    type: Literal["text", "image"]
+    type: Literal["text", "image", "pdf"]
     text: str = ""
     url: str = ""
+    name: str = ""
+    """The file's name, if it has one."""
 
     @classmethod
     def create_text(cls, text: str) -> Self:
@@ -29,13 +30,38 @@ class ContentPart(Struct, frozen=True, omit_defaults=True):
         return cls("text", text)
 
     @classmethod
-    def create_image(cls, source: str | PathLike[str]) -> Self:
-        """Make an image part from a file's path or an HTTP(S) URL."""
-        return cls("image", url=image_url(source))
+    def create_image(cls, source: Source, name: str = "") -> Self:
+        """Make an image part from a file's path, its bytes, or a data or HTTP(S) URL."""
+        return cls._loaded(source, "image", name)
+
+    @classmethod
+    def create_pdf(cls, source: Source, name: str = "") -> Self:
+        """Make a PDF part from a file's path, its bytes, or a data or HTTP(S) URL."""
+        return cls._loaded(source, "pdf", name)
+
+    @classmethod
+    def create_media(cls, source: Source, name: str = "") -> Self:
+        """Make an image or a PDF part, whichever the source holds."""
+        return cls._loaded(source, None, name)
+
+    @classmethod
+    def _loaded(cls, source: Source, wanted: MediaType | None, name: str) -> Self:
+        found, url, name = load(source, wanted, name)
+        return cls(found, url=url, name=name)
+
+    @property
+    def summary(self) -> str:
+        """The text, or a few words that stand for the media, such as `[PDF: report.pdf]`."""
+        if self.type == "text":
+            return self.text
+        kind = "PDF" if self.type == "pdf" else "image"
+        return f"[{kind}: {self.name}]" if self.name else f"[{kind}]"
 
     def as_dict(self) -> dict[str, Any]:
         if self.type == "text":
             return {"type": "text", "text": self.text}
+        if self.type == "pdf":
+            return {"type": "file", "file": {"filename": self.name or "document.pdf", "file_data": self.url}}
         return {"type": "image_url", "image_url": {"url": self.url}}
 
 

@@ -11,7 +11,7 @@ import attrs
 import pydantic
 import pytest
 
-from peteos import AgenticObject, ContentPart, Role, RoleManager, agentic_object, tool
+from peteos import AgenticObject, Role, RoleManager, agentic_object, tool
 from peteos.objects import object_id
 from peteos.testing import ScriptedModel, calls, says
 from tests.support.agents import Counter, Doer, history, last_result, result_of
@@ -153,9 +153,3 @@ def test_objects_made_on_several_threads_at_once_all_get_the_folders_roles(tmp_p
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(make, range(4))) == {"from-disk"}
-
-
-def test_an_image_may_be_a_data_url_but_not_bytes():
-    assert ContentPart.create_image("data:image/png;base64,AA==").url == "data:image/png;base64,AA=="
-    with pytest.raises(TypeError, match="path or a URL"):
-        ContentPart.create_image(b"\x89PNG")
