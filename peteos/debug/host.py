@@ -41,6 +41,7 @@ class Host:
         self._listeners: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._installed = ExitStack()
+        self._at_leave: list[Callable[[], object]] = []
         self.targets = Targets(self)
         self.models = Models(self)
         self.backends = Backends(self)
@@ -52,6 +53,8 @@ class Host:
         self.answers = Answers(self)
         self.roles = Roles(self)
         self.inspection = Inspection(self)
+        self.at_leave(self.approvals.close)
+        self.at_leave(self.answers.close)
 
     async def __aenter__(self) -> Self:
         loop = asyncio.get_running_loop()
@@ -68,14 +71,27 @@ class Host:
     async def __aexit__(self, *_: object) -> None:
         with self._installed:
             self.runs.close()
-            self.approvals.close()
-            self.answers.close()
-            await asyncio.sleep(0)  # A task cancelled before its first step would never answer.
-            for task in self._tasks:
-                if not task.cancelling():
-                    task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self.leave()
             await close_clients()
+
+    async def leave(self) -> None:
+        """The window is gone: end what it started, and let nothing wait for it. A program's runs go on."""
+        while self._at_leave:
+            self._at_leave.pop(0)()
+        await asyncio.sleep(0)  # A task cancelled before its first step would never answer.
+        for task in self._tasks:
+            if not task.cancelling():
+                task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def uninstall(self) -> None:
+        """Stop watching and approving, without the loop. For a forked process, which has none."""
+        self.approvals.close()
+        self._installed.close()
+
+    def at_leave(self, release: Callable[[], object]) -> None:
+        """Call `release` when the window goes. Whatever makes a run wait for a person must let go then."""
+        self._at_leave.append(release)
 
     def handle(self, kind: type[C], handler: Callable[[C], object]) -> None:
         """What `handler` returns is the answer. If that is awaitable, other commands go on meanwhile."""

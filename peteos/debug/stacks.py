@@ -16,6 +16,8 @@ from peteos.tools.results import exception_text
 _MACHINERY = ("peteos", "workbench", "qasync", "asyncio", "importlib", "_frozen_importlib")
 _IMPORTER = ("peteos.debug.importing.", "importlib._bootstrap", "_frozen_importlib")
 _MAX_FRAMES = 100
+BUSY_SECONDS = 2.0
+"""How long user code may hold a loop before a window names it."""
 
 
 class CommandError(Exception):

@@ -2,11 +2,13 @@
 
 import itertools
 import threading
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from peteos._plain import suggest
+from peteos._scope import Scope
 from peteos.backends import load_config
 from peteos.conversation import Message
 from peteos.engine.agent import Agent, Toolset
@@ -18,6 +20,9 @@ from peteos.objects.holdings import sub_agents
 from peteos.persona import Role, RoleManager
 from peteos.tools import Tool
 from peteos.tools.builtin import INVOKE_SUB_AGENT, BuiltinTool, OutputTool
+
+births: Scope[Callable[[Any], None]] = Scope("peteos.births")
+"""Each is given every new object, before its constructor has run."""
 
 _LISTED_TARGETS = 50
 _roles_loaded_for: object = None
@@ -92,12 +97,18 @@ class _Saved:
         self.role, self.threads, self.functions = role, threads, functions
 
 
+def first_agent(owner: Any) -> ObjectAgent:
+    for told in births.get():
+        told(owner)
+    return ObjectAgent(owner, merged_role(type(owner)))
+
+
 def agent_of(owner: Any) -> ObjectAgent:
     agent = owner.__dict__.get("_peteos")
     if type(agent) is ObjectAgent and agent.owner() is owner:
         return agent
     # The object is a copy, or something replaced its __dict__.
-    fresh = ObjectAgent(owner, agent.role.copy() if agent else merged_role(type(owner)))
+    fresh = ObjectAgent(owner, agent.role.copy()) if agent else first_agent(owner)
     if agent:
         fresh.functions = agent.functions
         fresh.threads.update({name: thread.settled() for name, thread in agent.threads.copy().items()})

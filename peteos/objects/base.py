@@ -10,7 +10,7 @@ from peteos.engine.hooks import Hooks
 from peteos.engine.loop import execute
 from peteos.engine.runner import Runner, calling
 from peteos.errors import Error
-from peteos.objects.agent import ObjectAgent, agent_of, merged_role
+from peteos.objects.agent import agent_of, first_agent
 from peteos.objects.definition import Agentic, describe
 from peteos.persona import Role
 
@@ -25,7 +25,7 @@ class AgenticObject(Agentic):
         # Here and not in __init__, which subclasses may call twice or never.
         parent = super().__new__
         self = parent(cls) if parent is object.__new__ else parent(cls, *args, **kwargs)
-        self.__dict__["_peteos"] = ObjectAgent(self, merged_role(cls))
+        self.__dict__["_peteos"] = first_agent(self)
         return self
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -114,12 +114,15 @@ class Console:
             self._wake.get()
             if self._closed.wait(_PAUSE_SECONDS):
                 return
-            with self._mutex:
-                pieces, left = [], self._cost - _NOTICE_COST
-                while self._waiting and self._cost > left:
-                    pieces.append(self._take())
-                skipped, self._skipped = self._skipped, 0
-                if self._waiting:
-                    self._wake.put(None)
-            runs = groupby(pieces, lambda piece: piece[0])
-            self._host.send(Printed(tuple((name, "".join(t for _, t in run)) for name, run in runs), skipped))
+            self._send_some()
+
+    def _send_some(self) -> None:
+        with self._mutex:
+            pieces, left = [], self._cost - _NOTICE_COST
+            while self._waiting and self._cost > left:
+                pieces.append(self._take())
+            skipped, self._skipped = self._skipped, 0
+            if self._waiting:
+                self._wake.put(None)
+        runs = groupby(pieces, lambda piece: piece[0])
+        self._host.send(Printed(tuple((name, "".join(t for _, t in run)) for name, run in runs), skipped))

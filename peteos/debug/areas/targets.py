@@ -44,6 +44,7 @@ class Targets:
         self._finder = Finder()
         self._open: dict[str, _Open] = {}
         """By target, the latest to be loaded last."""
+        self._adopted: dict[str, Listing] = {}
         self._watching: asyncio.Task[None] | None = None
         self._read: dict[str, tuple[object, bytes]] = {}
         self._told: dict[str, dict[str, bytes]] = {}
@@ -52,33 +53,43 @@ class Targets:
 
     def modules(self) -> dict[str, list[ModuleType]]:
         """Return the modules of each open target."""
-        return {target: each.listing.modules for target, each in self._open.items()}
+        return {target: listing.modules for target, listing in self._listings().items()}
 
     def classes(self) -> dict[str, type[AgenticObject]]:
         """Return the agentic classes of all open targets, by id."""
-        return {id: kind for each in self._open.values() for id, (kind, _) in each.listing.classes.items()}
+        return {id: kind for each in self._listings().values() for id, (kind, _) in each.classes.items()}
 
     def functions(self) -> dict[str, FunctionType]:
         """Return the functions that open targets define or import from the user's code, by `module:name`."""
-        return {id: found for each in self._open.values() for id, found in each.listing.functions().items()}
+        return {id: found for each in self._listings().values() for id, found in each.functions().items()}
 
     def find_class(self, id: str) -> tuple[type[AgenticObject], ModuleType]:
         """Return a class, and the module that offers it."""
-        for each in reversed(self._open.values()):
-            if id in each.listing.classes:
-                return each.listing.classes[id]
+        for each in reversed(self._listings().values()):
+            if id in each.classes:
+                return each.classes[id]
         raise CommandError(f"There is no class {id!r}. Open its file first.")
 
     def find_schema(self, id: str) -> Any:
-        for schemas in (PLAIN_SCHEMAS, *(each.listing.schemas for each in reversed(self._open.values()))):
+        for schemas in (PLAIN_SCHEMAS, *(each.schemas for each in reversed(self._listings().values()))):
             if id in schemas:
                 return schemas[id]
         if id:
             raise CommandError(f"There is no output schema {id!r}. Open its file first.")
         return None
 
+    def adopt(self, target: str, modules: list[ModuleType], classes: list[type]) -> Imported:
+        """Offer what a running program has loaded as a target, which is never reloaded. From any thread."""
+        listing = Listing(target, modules, self._host.models.add_scripted, classes)
+        self._adopted = {**self._adopted, target: listing}
+        return Imported(target, tuple(listing.class_infos), tuple(listing.schema_infos))
+
     def open(self, command: ImportTarget) -> Imported:
         target, before = command.target, self._open.get(command.target)
+        if target in self._adopted:
+            raise CommandError(
+                f"{target} is running, so it cannot be loaded again. Run it anew after an edit."
+            )
         try:
             place = locate(target, self._working)
         except (CommandError, OSError, ValueError, RuntimeError) as error:
@@ -111,6 +122,9 @@ class Targets:
 
     def close(self) -> None:
         self._finder.close()
+
+    def _listings(self) -> dict[str, Listing]:
+        return self._adopted | {target: each.listing for target, each in self._open.copy().items()}
 
     def _load(self, target: str, place: Place, before: _Open | None, shared: set[str]) -> _Open:
         attempt = Attempt(self._finder, place, shared)

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from types import ModuleType
 
 from peteos.debug.commands import Problem
-from peteos.debug.importing.advice import command_line, explain
+from peteos.debug.importing.advice import explain
+from peteos.debug.importing.environments import command_line
 from peteos.debug.importing.places import Place, submodules
 from peteos.debug.importing.projects import Finder
 from peteos.debug.importing.setting import RunDuringImport, as_a_script, refusing_runs

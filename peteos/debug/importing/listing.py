@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -20,7 +20,14 @@ _LIBRARIES = {"peteos", "pydantic", *sys.stdlib_module_names}
 
 
 class Listing:
-    def __init__(self, target: str, modules: list[ModuleType], add_scripted: Callable[[Model], str]) -> None:
+    def __init__(
+        self,
+        target: str,
+        modules: list[ModuleType],
+        add_scripted: Callable[[Model], str],
+        unnamed: Iterable[type] = (),
+    ) -> None:
+        """`unnamed` are more classes, which may be in no variable of the modules."""
         self.modules = modules
         self.classes: dict[str, tuple[type[AgenticObject], ModuleType]] = {}
         self.schemas: dict[str, Any] = {}
@@ -28,6 +35,9 @@ class Listing:
         self.schema_infos: list[SchemaInfo] = []
         self.problems: list[Problem] = []
         found = _types_in(modules)
+        for kind in unnamed:
+            if module := sys.modules.get(kind.__module__):
+                found.setdefault(kind, (module, kind.__qualname__))
         ids = {kind: f"{module.__name__}:{name}" for kind, (module, name) in found.items()}
         # type(), because isinstance() would wake a lazy proxy.
         example = next((v for first in modules[:1] for v in vars(first).values() if type(v) is Example), None)
