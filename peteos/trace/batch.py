@@ -27,7 +27,7 @@ _UPDATE_SPAN = (
     + ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS[_COLUMNS.index("end_ns") :])
     + " WHERE end_ns IS NULL OR (excluded.end_ns IS NOT NULL AND excluded.message > message)"
 )
-_LINK_MESSAGE = "(id) DO UPDATE SET previous = excluded.previous WHERE previous IS NULL"
+LINK_MESSAGE = "(id) DO UPDATE SET previous = excluded.previous WHERE previous IS NULL"
 _UPDATE_RECORDING = "(id) DO UPDATE SET alive_ns = excluded.alive_ns, closed = excluded.closed"
 
 
@@ -85,6 +85,16 @@ class Batch:
     def has_open_runs(self) -> bool:
         return self._folder.has_open_runs
 
+    @property
+    def open_roots(self) -> set[str]:
+        """The top-level runs that are not yet written to their end."""
+        return {span.root for span in (*self._folder.open_runs, *self._folder.changed.values())}
+
+    @property
+    def links(self) -> list[str]:
+        """The messages that those which wait follow in their threads."""
+        return [previous for _, previous, _, _ in self._messages if previous]
+
     def add(self, event: ev.Event) -> None:
         stored = event = self._masker.mask(event)
         span = event.span or event.object
@@ -103,7 +113,7 @@ class Batch:
             stored = replace(event, thread=str(event.thread))  # Programs also name threads by number.
         elif type(event) is ev.ObjectSeen:
             place = (event.class_name, event.module, event.role, event.parent, event.path)
-            self._objects.append((event.object, *map(storable, place)))
+            self._objects.append((event.object, *map(storable, place), self._recording))
         texts: dict[str, bytes] = {}
         self._events.append((event.run, span, event.seq, pack(stored, texts)))
         if texts:
@@ -125,14 +135,15 @@ class Batch:
             return
         db.execute("BEGIN IMMEDIATE")
         with db:
-            self._beat(db)
+            # Every batch notes it, because a trace that a writer has just moved to may not know it yet.
+            self._note_recording(db, closed=False)
             change = db.execute("SELECT latest + 1 FROM changes").fetchall()[0][0]
             db.execute("UPDATE changes SET latest = ?", (change,))
             self._write_texts(db)
             _insert(db, "lists (hash, items)", list(self._lists.items()))
             _insert(db, "events (run, span, seq, body)", self._events)
-            _insert(db, "messages (id, previous, span, body)", self._messages, _LINK_MESSAGE)
-            _insert(db, "objects (id, class_name, module, role, parent, path)", self._objects)
+            _insert(db, "messages (id, previous, span, body)", self._messages, LINK_MESSAGE)
+            _insert(db, "objects (id, class_name, module, role, parent, path, recording)", self._objects)
             _insert(db, "runs (id, thread, recording)", [(*r, self._recording) for r in self._folder.begun])
             _insert(db, _SPANS, [_span_row(s, change) for s in self._folder.changed.values()], _UPDATE_SPAN)
         self._clear()
@@ -144,21 +155,22 @@ class Batch:
 
     def _beat(self, db: sqlite3.Connection) -> None:
         if self._last_beat is None or time.monotonic() - self._last_beat > BEAT_SECONDS / 2:
-            self._last_beat = time.monotonic()
             self._note_recording(db, closed=False)
 
     def _note_recording(self, db: sqlite3.Connection, *, closed: bool) -> None:
+        self._last_beat = time.monotonic()
         row = (self._recording, self._started_ns, time.time_ns(), closed)
         _insert(db, "recordings (id, started_ns, alive_ns, closed)", [row], _UPDATE_RECORDING)
 
     def _write_texts(self, db: sqlite3.Connection) -> None:
-        if self._message_texts:
+        new_texts = dict(self._message_texts)  # A batch that fails may be written again elsewhere.
+        if new_texts:
             # A message keeps its first form. A later copy may have been masked with less knowledge.
             query = "SELECT group_concat(id, ' ') FROM messages WHERE id IN (SELECT value FROM json_each(?))"
             known = db.execute(query, (to_json(list(self._message_texts)).decode(),)).fetchall()[0][0]
             for id in (known or "").split():
-                del self._message_texts[id]
-        owned = [*self._event_texts, *self._message_texts.items()]
+                del new_texts[id]
+        owned = [*self._event_texts, *new_texts.items()]
         bodies = {digest: body for _, texts in owned for digest, body in texts.items()}
         _insert(db, "texts (hash, body)", list(bodies.items()), row="(?, CAST(? AS TEXT))")
         _insert(db, "text_uses (hash, owner)", [(digest, id) for id, texts in owned for digest in texts])

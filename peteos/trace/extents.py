@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from operator import attrgetter
-from typing import Annotated
+from typing import Annotated, get_args
 
 import msgspec
 
@@ -12,6 +12,8 @@ from peteos.trace.rows import Span, SpanKind
 
 _Time = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 _COLUMNS = "number, kind, object, root, substr(name, 1, 80), status, start_ns, end_ns"
+# Kinds that a later release adds are left out too.
+_DRAWN = f"kind IN {tuple(kind for kind in get_args(SpanKind) if kind != 'message')}"
 # How many rows of other runs a slice may pass over for each row that it may return.
 _SCAN_FACTOR = 5
 
@@ -43,9 +45,7 @@ class Extents:
         """Return the next spans, oldest first. The list may be empty while `behind` is still true."""
         last = self._trace._rows("SELECT coalesce(max(number), 0) FROM spans")[0][0]
         stop = min(last, self._after + _SCAN_FACTOR * limit)
-        where = (
-            "number > ?1 AND number <= ?2 AND kind != 'message' AND ?3 IN ('', root) ORDER BY number LIMIT ?4"
-        )
+        where = f"number > ?1 AND number <= ?2 AND {_DRAWN} AND ?3 IN ('', root) ORDER BY number LIMIT ?4"
         found = self._select(where, self._after, stop, self._root, limit)
         self._after = found[-1].number if len(found) == limit else stop
         self.behind = self._after < last

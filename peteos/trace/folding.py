@@ -154,6 +154,10 @@ class Folder:
     def has_open_runs(self) -> bool:
         return bool(self._runs)
 
+    @property
+    def open_runs(self) -> list[Span]:
+        return [run.row for run in self._runs.values()]
+
     def add(self, event: ev.Event) -> None:
         if step := _STEPS.get(type(event)):
             step(self._runs.get(event.run) or self._begin(event), event)

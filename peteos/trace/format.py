@@ -8,14 +8,19 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from peteos._plain import new_id
+
 APPLICATION_ID = 0x50545243
 VERSION = 1
 BEAT_SECONDS = 1.0
 """How often a writer with an open run notes that it is alive."""
+LIVE_NS = int(5 * BEAT_SECONDS * 1e9)
+"""For how long after that its runs count as live."""
 OPEN_SCALE = 16
 """The `scale` of a span that has not ended. Any other lasts less than 16 ** scale nanoseconds."""
 
-_BUSY_SECONDS = 60
+BUSY_SECONDS = 60
+_MEMORY = Path(":memory:")
 # AUTOINCREMENT: readers page by number, so one must never come back after its row is deleted.
 _NUMBER = "number INTEGER PRIMARY KEY AUTOINCREMENT"
 _TABLES = {
@@ -27,9 +32,10 @@ _TABLES = {
     "messages": f"({_NUMBER}, id TEXT UNIQUE, previous TEXT, span TEXT, body TEXT)",
     "texts": f"({_NUMBER}, hash TEXT UNIQUE, body TEXT)",
     "text_uses": "(hash TEXT, owner TEXT, PRIMARY KEY (hash, owner)) WITHOUT ROWID",
+    "held": "(message TEXT, recording TEXT, PRIMARY KEY (recording, message)) WITHOUT ROWID",
     "lists": f"({_NUMBER}, hash TEXT UNIQUE, items TEXT)",
     "objects": f"""({_NUMBER}, id TEXT, class_name TEXT, module TEXT, role TEXT, parent TEXT, path TEXT,
-        UNIQUE (id, parent, path))""",
+        recording TEXT, UNIQUE (id, parent, path))""",
     "spans": f"""({_NUMBER}, id TEXT UNIQUE, kind TEXT, run TEXT, root TEXT, parent_run TEXT, object TEXT,
         cause TEXT, name TEXT, start_ns INTEGER, end_ns INTEGER, status TEXT, preview TEXT, result TEXT,
         message TEXT, settings TEXT, input_tokens INTEGER, output_tokens INTEGER, requests INTEGER,
@@ -44,6 +50,8 @@ _INDEXES = {
     "spans_by_time": "spans (scale, start_ns, end_ns, kind, root)",
     "runs_by_parent": "spans (parent_run) WHERE kind = 'run'",
     "runs_by_fork": "runs (fork_of) WHERE fork_of != ''",
+    "runs_by_thread": "runs (thread) WHERE thread IS NOT NULL",
+    "objects_by_class": "objects (recording, class_name, number, id)",
     "uses_by_owner": "text_uses (owner)",
 }
 _opening = threading.Lock()
@@ -53,13 +61,28 @@ class TraceError(Exception):
     """A trace file cannot be read or written."""
 
 
-def connect(path: Path, mode: str) -> sqlite3.Connection:
+def memory_path() -> Path:
+    """Return the path of a new trace in memory. A writer makes it, and it lasts while it is open."""
+    return _MEMORY / new_id()
+
+
+def in_memory(path: Path) -> bool:
+    return path.parent == _MEMORY
+
+
+def address(path: Path, mode: str) -> str:
+    if in_memory(path):
+        return f"file:/{quote(path.name)}?vfs=memdb"
     # Not as_uri(), which turns a network share into a host that SQLite refuses.
     place = quote(os.fsencode(path.resolve().as_posix()), safe="/:").removeprefix("/")
+    return f"file:///{place}?mode={mode}"
+
+
+def connect(path: Path, mode: str) -> sqlite3.Connection:
     db = sqlite3.connect(
-        f"file:///{place}?mode={mode}",
+        address(path, mode),
         uri=True,
-        timeout=_BUSY_SECONDS,
+        timeout=BUSY_SECONDS,
         isolation_level=None,
         check_same_thread=False,
         cached_statements=32,
@@ -72,10 +95,11 @@ def open_trace(path: Path, *, write: bool) -> sqlite3.Connection:
     """Open a trace; a writer creates a missing one. Any other file is refused and left as it is."""
     db = None
     try:
-        if write:
-            _create(path)
-        _refuse_others(path)
-        db = connect(path, "rw" if write else _reading_mode(path))
+        if not in_memory(path):
+            if write:
+                _create(path)
+            _refuse_others(path)
+        db = connect(path, "rw" if write else reading_mode(path))
         if write:
             _prepare(db, path)
         else:
@@ -109,7 +133,7 @@ def _refuse_others(path: Path) -> None:
             _check_version(db, path)
 
 
-def _reading_mode(path: Path) -> str:
+def reading_mode(path: Path) -> str:
     real = path.resolve()
     if os.access(real, os.W_OK) and os.access(real.parent, os.W_OK):
         return "rw"  # So that the last to close, reader or not, folds the log in and removes it.
@@ -136,11 +160,16 @@ def _check(db: sqlite3.Connection, path: Path) -> None:
 
 
 def _prepare(db: sqlite3.Connection, path: Path) -> None:
-    db.execute("PRAGMA synchronous = NORMAL")
-    db.execute("BEGIN IMMEDIATE")
+    # Deleted text is overwritten, and no copy of it goes to a temporary file.
+    db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
+    on_disk = not in_memory(path)
+    # Only an empty file needs the lock, which a long deletion may hold.
+    db.execute("BEGIN" if on_disk and path.stat().st_size else "BEGIN IMMEDIATE")
     # The size is read under the lock, because another writer may be creating the same file.
-    if new := path.stat().st_size == 0:
-        path.chmod(0o600)
+    new = not (path.stat().st_size if on_disk else db.execute("PRAGMA application_id").fetchone()[0])
+    if new:
+        if on_disk:
+            path.chmod(0o600)
         for name, columns in _TABLES.items():
             db.execute(f"CREATE TABLE {name} {columns}")
         for name, columns in _INDEXES.items():
@@ -153,7 +182,8 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
     if new:
         # Deleted runs can then give their space back without a rewrite of the whole file.
         db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
-    _use_wal(db)
+    if on_disk:
+        _use_wal(db)
     db.executescript(
         "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432"
     )
@@ -161,7 +191,7 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
 
 def _use_wal(db: sqlite3.Connection) -> None:
     # When two writers switch at once, SQLite refuses one instead of letting it wait.
-    deadline = time.monotonic() + _BUSY_SECONDS
+    deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL").fetchall()

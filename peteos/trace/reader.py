@@ -12,12 +12,12 @@ import msgspec
 
 from peteos._plain import to_json
 from peteos.conversation import Message
-from peteos.trace.format import BEAT_SECONDS, OPEN_SCALE, TraceError, open_trace
+from peteos.trace.format import LIVE_NS, OPEN_SCALE, TraceError, open_trace
 from peteos.trace.payloads import Payloads
 from peteos.trace.rows import ObjectRow, Span, SpanDetail, SpanKind
 
 _LAST = 2**63 - 1
-_MISSED_BEATS = 5
+_CHECKED_BYTES = 32 << 20
 # Kinds of span that a later release adds are left out.
 _KNOWN = f"kind IN {get_args(SpanKind)}"
 _IN_RANGE = "start_ns <= ? AND (end_ns IS NULL OR end_ns >= ?)"
@@ -49,6 +49,30 @@ class Trace:
     def close(self) -> None:
         self._db.close()
 
+    def reopen(self, path: str | PathLike[str]) -> None:
+        """Read another trace from now on. If that is refused, this one stays open."""
+        path = Path(path).expanduser()
+        former, self._db, self.path = self._db, open_trace(path, write=False), path
+        former.close()
+
+    def check(self) -> None:
+        """Raise TraceError if the file is damaged. Of a large one, only the first pages are tried."""
+        if self.size() <= _CHECKED_BYTES and (found := self._value("PRAGMA quick_check(1)")) != "ok":
+            raise TraceError(f"{self.path} is damaged: {found.splitlines()[-1]}")
+        self.change()
+        self.objects(limit=1)
+        for run in self.runs()[:1]:
+            self.items(run.id)
+
+    def size(self) -> int:
+        """Return the bytes that the trace takes once its log is folded in."""
+        return int(self._value("PRAGMA page_count") * self._value("PRAGMA page_size"))
+
+    def removals(self) -> int:
+        """Return a counter that rises when runs are deleted. What was read before may then be gone."""
+        with self._reading():
+            return int(self._value("SELECT removals FROM changes"))
+
     def change(self) -> int:
         """Return a counter that rises with each batch that any writer stores."""
         with self._reading():
@@ -75,6 +99,25 @@ class Trace:
         span = self.span(id)
         return span if span and span.kind == "run" else None
 
+    def title(self, run: str) -> str:
+        """Return what the user renamed a run to, or an empty string."""
+        return str(self._value("SELECT title FROM runs WHERE id = ?", run) or "")
+
+    def turns(self, run: Span) -> list[str]:
+        """Return the runs of a run's persistent thread, ending with it."""
+        query = """SELECT id FROM runs CROSS JOIN spans USING (id)
+            WHERE thread = (SELECT thread FROM runs WHERE id = ?) AND object = ? AND number < ?
+            ORDER BY number"""
+        return [*(id for (id,) in self._rows(query, run.id, run.object, run.number)), run.id]
+
+    def instance(self, object: str) -> tuple[str, int] | None:
+        """Return an object's class name, and its place among that class's objects in its recording."""
+        query = """SELECT class_name, (
+                SELECT count(DISTINCT id) FROM objects
+                WHERE recording = o.recording AND class_name = o.class_name AND number <= o.number
+            ) FROM (SELECT * FROM objects WHERE id = ? ORDER BY number LIMIT 1) AS o"""
+        return next(((str(name), place) for name, place in self._rows(query, object)), None)
+
     def is_live(self, run: str) -> bool:
         """Whether a run is still being recorded, by any process. If not, and it has no end, it is unfinished.
 
@@ -84,7 +127,7 @@ class Trace:
             WHERE spans.id = ? AND end_ns IS NULL AND NOT closed"""
         with self._reading():
             alive_ns = self._value(query, run)
-            return alive_ns is not None and abs(time.time() - alive_ns / 1e9) < _MISSED_BEATS * BEAT_SECONDS
+            return alive_ns is not None and abs(time.time_ns() - alive_ns) < LIVE_NS
 
     def items(self, run: str, *, after: int = 0, since: int = 0, limit: int = 200) -> list[Span]:
         """Return what happened in a run, in order: every kind of span but the run itself."""

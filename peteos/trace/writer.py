@@ -6,7 +6,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -22,8 +22,8 @@ _BEHIND_CHARACTERS = 50_000_000
 _EXIT_SECONDS = 3
 
 _log = logging.getLogger("peteos")
-_Item = Event | threading.Event | None
-"""An event, a flush to answer, or the end."""
+_Item = Event | threading.Event | Callable[[], None] | None
+"""An event, a flush to answer, an order to carry out, or the end."""
 _writers: set["TraceWriter"] = set()
 
 
@@ -35,6 +35,7 @@ class TraceWriter:
         self.error: TraceError | None = None
         """Why recording stopped, if it did. Later events are dropped; runs go on."""
         self._db = open_trace(self.path, write=True)
+        self._batch = Batch()
         self._queue: SimpleQueue[_Item] = SimpleQueue()
         self._closed = self._forked = False
         self._closing = threading.Lock()
@@ -82,42 +83,50 @@ class TraceWriter:
             self.flush(1)
 
     def _work(self) -> None:
-        batch, ending = Batch(), False
-        with closing(self._db):
-            while not ending:
-                ending = self._take_turn(batch)
-            with suppress(sqlite3.Error):
-                batch.close(self._db)
-                # The file alone is then whole, even if a reader keeps the log from being removed.
-                self._db.executescript("PRAGMA busy_timeout = 200; PRAGMA wal_checkpoint(TRUNCATE)")
+        while self._take_turn():
+            pass
+        self._finish()
         _writers.discard(self)
 
-    def _take_turn(self, batch: Batch) -> bool:
-        """Write one batch, and return whether it was the last."""
-        queue, beating = self._queue, batch.has_open_runs and self.error is None
+    def _finish(self) -> None:
+        with closing(self._db), suppress(sqlite3.Error):
+            self._batch.close(self._db)
+            # The file alone is then whole, even if a reader keeps the log from being removed.
+            self._db.executescript("PRAGMA busy_timeout = 200; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _take_turn(self) -> bool:
+        """Write one batch, and return whether more may follow."""
+        queue, beating = self._queue, self._batch.has_open_runs and self.error is None
         taken: list[_Item] = []
         with suppress(Empty):
             taken.append(queue.get(timeout=BEAT_SECONDS if beating else None))
             if isinstance(taken[0], Event) and queue.qsize() < _BATCH_EVENTS // 4:
                 time.sleep(_GATHER_SECONDS)
-            taken += [queue.get() for _ in range(min(queue.qsize(), _BATCH_EVENTS - 1))]
+            for _ in range(min(queue.qsize(), _BATCH_EVENTS - 1)):
+                if not isinstance(taken[-1], (Event, threading.Event)):
+                    break  # What follows an order must not be written before it.
+                taken.append(queue.get())
         events = [item for item in taken if isinstance(item, Event)]
         if (events or beating) and self.error is None:
-            self._write(batch, events)
+            self._write(events)
         others = [item for item in taken if not isinstance(item, Event)] if len(events) < len(taken) else []
-        for flushed in filter(None, others):
-            flushed.set()
-        return None in others
+        for item in filter(None, others):
+            (item.set if isinstance(item, threading.Event) else item)()
+        return None not in others
 
-    def _write(self, batch: Batch, events: list[Event]) -> None:
+    def _write(self, events: list[Event]) -> None:
+        batch = self._batch
         try:
             for event in events:
                 batch.add(event)
                 if batch.is_full:
-                    batch.write(self._db)
-            batch.write(self._db)
+                    self._store()
+            self._store()
         except Exception as error:
             self._stop(str(error), error)
+
+    def _store(self) -> None:
+        self._batch.write(self._db)
 
     def _stop(self, reason: str, cause: Exception | None = None) -> None:
         self.error = TraceError(f"Recording to {self.path} stopped: {reason}")

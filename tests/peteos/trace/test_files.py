@@ -208,7 +208,7 @@ def test_a_writer_that_lags_does_not_reopen_what_another_ended():
 
 
 def test_a_killed_run_is_there_and_is_live_only_while_its_process_is(monkeypatch):
-    monkeypatch.setattr(reader, "BEAT_SECONDS", 0.1)
+    monkeypatch.setattr(reader, "LIVE_NS", 500_000_000)
     child = start("""
 from peteos.trace import batch, writer
 batch.BEAT_SECONDS = writer.BEAT_SECONDS = 0.02

@@ -1,0 +1,132 @@
+"""Renames and deletes the runs of a trace, also while it is being recorded to."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from peteos._plain import to_json
+from peteos.trace.folding import storable
+from peteos.trace.format import LIVE_NS, TraceError, open_trace
+from peteos.trace.sharing import complete_needed, start_needed
+
+TITLE_LENGTH = 200
+_REBUILT_BYTES = 128 << 20
+"""A rebuild keeps every writer waiting, so a larger trace only has its freed space zeroed."""
+_GIVEN = "(SELECT value FROM json_each(?))"
+_LIVE = f"""SELECT 1 FROM spans JOIN runs USING (id) JOIN recordings r ON r.id = recording
+    WHERE spans.id IN temp.chosen AND end_ns IS NULL AND NOT closed AND abs(? - alive_ns) < {LIVE_NS}"""
+# A writer is told each message of a thread once, so it could not store them again for the next turn.
+_HOLD = """INSERT OR IGNORE INTO held SELECT messages.id, recording FROM messages
+    JOIN spans ON spans.id = messages.span JOIN runs ON runs.id = spans.run
+    JOIN recordings r ON r.id = recording
+    WHERE runs.id IN temp.chosen AND thread IS NOT NULL AND previous IS NOT NULL AND NOT closed"""
+_ENDED = "held WHERE recording NOT IN (SELECT id FROM recordings WHERE NOT closed)"
+
+
+@contextmanager
+def _editing(path: str | os.PathLike[str], failure: str) -> Iterator[sqlite3.Connection]:
+    path = Path(path).expanduser()
+    open_trace(path, write=False).close()  # A writer would create a missing file.
+    try:
+        with closing(open_trace(path, write=True)) as db:
+            yield db
+    except sqlite3.Error as error:
+        raise TraceError(f"{failure} in {path}: {error}") from error
+
+
+def rename_run(path: str | os.PathLike[str], run: str, title: str) -> None:
+    """Give a run a title of one line. An empty one takes it away."""
+    title = storable(" ".join(title.split()))
+    if len(title) > TITLE_LENGTH:
+        raise TraceError(
+            f"A run's title may have {TITLE_LENGTH} characters, and this one has {len(title):,}."
+        )
+    with _editing(path, "The run was not renamed") as db:
+        db.execute("BEGIN IMMEDIATE")
+        if not db.execute("UPDATE runs SET title = ? WHERE id = ?", (title, run)).rowcount:
+            raise TraceError(f"{path} has no run {run!r}.")
+        db.execute("UPDATE changes SET latest = latest + 1")
+        db.execute("COMMIT")
+
+
+def delete_runs(path: str | os.PathLike[str], runs: Collection[str]) -> None:
+    """Delete top-level runs with their sub-agents' runs, and erase their bytes. A live one is refused.
+
+    Messages stay while another run's requests hold them, or while their thread may still go on.
+    """
+    with _editing(path, "Nothing was deleted") as db:
+        db.execute("BEGIN IMMEDIATE")
+        db.execute(
+            f"CREATE TEMP TABLE chosen AS SELECT id FROM spans WHERE kind = 'run' AND root IN {_GIVEN}",
+            (to_json(list(runs)).decode(),),
+        )
+        if db.execute(_LIVE, (time.time_ns(),)).fetchall():
+            raise TraceError("Nothing was deleted, because a chosen run is still going. Stop it first.")
+        db.execute(_HOLD)
+        _delete_events(db, "run IN temp.chosen")
+        db.execute("DELETE FROM spans WHERE run IN temp.chosen")
+        db.execute("DELETE FROM runs WHERE id IN temp.chosen")
+        _sweep(db)
+        db.execute("COMMIT")
+        _scrub(db, Path(path).expanduser())
+
+
+def tidy(path: str | os.PathLike[str]) -> None:
+    """Close the recordings of killed processes, and erase the messages that were held for ended ones."""
+    with _editing(path, "Deleted messages were not erased") as db:
+        if db.execute("SELECT 1 FROM recordings WHERE NOT closed LIMIT 1").fetchall():
+            _close_if_alone(db)
+        if db.execute(f"SELECT 1 FROM {_ENDED} LIMIT 1").fetchall():
+            db.execute("BEGIN IMMEDIATE")
+            _sweep(db)
+            db.execute("COMMIT")
+            _scrub(db, Path(path).expanduser())
+
+
+def _close_if_alone(db: sqlite3.Connection) -> None:
+    """An idle writer gives no sign of life, but its open file keeps others from this lock."""
+    patience = db.execute("PRAGMA busy_timeout").fetchone()[0]
+    db.executescript("PRAGMA busy_timeout = 0; PRAGMA locking_mode = EXCLUSIVE")
+    with suppress(sqlite3.OperationalError):
+        db.execute("UPDATE recordings SET closed = 1 WHERE NOT closed")
+    db.executescript(f"PRAGMA locking_mode = NORMAL; PRAGMA busy_timeout = {patience}")
+
+
+def _delete_events(db: sqlite3.Connection, which: str) -> None:
+    db.execute(f"DELETE FROM text_uses WHERE owner IN (SELECT span FROM events WHERE {which})")
+    db.execute(f"DELETE FROM events WHERE {which}")
+
+
+def _sweep(db: sqlite3.Connection) -> None:
+    """Delete all that no run refers to any more."""
+    db.execute(f"DELETE FROM {_ENDED}")
+    db.execute("DELETE FROM objects WHERE id NOT IN (SELECT object FROM spans WHERE kind = 'run')")
+    _delete_events(db, "run = '' AND span NOT IN (SELECT id FROM objects)")
+    start_needed(db, "main", "true")
+    db.execute("INSERT OR IGNORE INTO needed SELECT message FROM held")
+    db.execute("INSERT OR IGNORE INTO needed SELECT id FROM messages WHERE span IN (SELECT id FROM spans)")
+    complete_needed(db, "main")
+    db.execute("DELETE FROM text_uses WHERE owner IN (SELECT id FROM messages WHERE id NOT IN temp.needed)")
+    db.execute("DELETE FROM messages WHERE id NOT IN temp.needed")
+    db.execute("DELETE FROM lists WHERE hash NOT IN temp.needed")
+    db.execute("DELETE FROM texts WHERE hash NOT IN (SELECT hash FROM text_uses)")
+    db.execute("DELETE FROM recordings WHERE closed AND id NOT IN (SELECT recording FROM runs)")
+    db.execute("UPDATE changes SET latest = latest + 1, removals = removals + 1")
+
+
+def _scrub(db: sqlite3.Connection, path: Path) -> None:
+    """Give the space back, and empty the log, which holds older copies of the pages."""
+    try:
+        db.executescript("PRAGMA incremental_vacuum")
+        size = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
+        if size[0] <= _REBUILT_BYTES:
+            # SQLite zeroes a deleted row, but not the copies that it left when it moved the row earlier.
+            db.execute("VACUUM")
+        db.execute("PRAGMA busy_timeout = 5000")
+        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise sqlite3.OperationalError("another program is reading it")
+    except sqlite3.Error as error:
+        raise TraceError(f"The runs are deleted, but {path} may still hold their bytes: {error}") from error
