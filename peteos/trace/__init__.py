@@ -2,6 +2,8 @@
 
 from peteos.trace.copying import save_runs
 from peteos.trace.editing import TITLE_LENGTH, delete_runs, rename_run, tidy
+from peteos.trace.exports.formats import export, save_export
+from peteos.trace.exports.otel import OpenTelemetryObserver
 from peteos.trace.extents import Extent, Extents
 from peteos.trace.format import TraceError, in_memory, memory_path
 from peteos.trace.ledger import Ledger, Tally, tally_run
@@ -18,6 +20,7 @@ __all__ = [
     "Extents",
     "Ledger",
     "ObjectRow",
+    "OpenTelemetryObserver",
     "Span",
     "SpanDetail",
     "SpanKind",
@@ -28,12 +31,14 @@ __all__ = [
     "TraceWriter",
     "UnknownEvent",
     "delete_runs",
+    "export",
     "in_memory",
     "load_prices",
     "memory_path",
     "price_of",
     "record",
     "rename_run",
+    "save_export",
     "save_runs",
     "tally_run",
     "tidy",

@@ -1,0 +1,82 @@
+"""Reads a trace's events in order, with only a page of them in memory."""
+
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from peteos._plain import to_json
+from peteos.events import Event
+from peteos.trace.format import TraceError
+from peteos.trace.packing import unpack
+from peteos.trace.payloads import Payloads, _event, _need
+from peteos.trace.reader import Trace
+from peteos.trace.rows import Span
+
+_PAGE = 250
+_OWN = "SELECT number FROM events WHERE run = ? ORDER BY number"
+_FAMILY = """WITH RECURSIVE family (id) AS (
+    VALUES (?) UNION SELECT spans.id FROM family CROSS JOIN spans INDEXED BY runs_by_parent
+    WHERE kind = 'run' AND parent_run = family.id
+) SELECT number FROM events WHERE run IN family ORDER BY number"""
+_BODIES = """SELECT '[' || ifnull(group_concat('[' || number || ',' || body || ']'), '') || ']'
+    FROM events WHERE number IN (SELECT value FROM json_each(?))"""
+
+
+class _Pages(Payloads):
+    def load(self, numbers: Sequence[int]) -> Iterator[Any]:
+        """Long texts are loaded event by event, since a page may refer to many."""
+        rows = sorted(self._rows(_BODIES, to_json(list(numbers)).decode()))
+        ids = [body["message"]["$message"] for _, body in rows if "$message" in body.get("message", ())]
+        messages = self._stored_messages(ids) if ids else {}
+
+        def resolve(key: str, target: Any) -> Any:
+            return self._unpack(_need(messages, target)) if key == "$message" else self._resolve(key, target)
+
+        return (unpack(body, resolve) for _, body in rows)
+
+
+def stored(trace: Trace, run: str = "", *, sub_agents: bool = True) -> Iterator[Any]:
+    """Yield the JSON data of a run's events, or of all, as far as they were stored at the start."""
+    with trace._reading():
+        numbers: Sequence[int]
+        if run:
+            # No cursor stays open: a slow reader of the export must not hold up the file's writers.
+            numbers = array(
+                "q", (row[0] for row in trace._db.execute(_FAMILY if sub_agents else _OWN, [run]))
+            )
+        else:
+            first, last = (trace._value(f"SELECT {end}(number) FROM events") or 0 for end in ("min", "max"))
+            numbers = range(first, last + 1)
+        pages = _Pages(trace._value)
+        for start in range(0, len(numbers), _PAGE):
+            yield from pages.load(numbers[start : start + _PAGE])
+
+
+def events(trace: Trace, run: str = "", *, sub_agents: bool = True) -> Iterator[Event]:
+    with trace._reading():
+        yield from map(_event, stored(trace, run, sub_agents=sub_agents))
+
+
+def runs_under(trace: Trace, parent: str = "") -> Iterator[Span]:
+    """Yield the runs that a run started, or the top-level ones, oldest first."""
+    where = "kind = 'run' AND parent_run = ? AND number > ? ORDER BY number"
+    return _paged(lambda after: trace._page("spans INDEXED BY runs_by_parent", where, parent, after, _PAGE))
+
+
+def _paged(page_after: Callable[[int], list[Span]]) -> Iterator[Span]:
+    page = page_after(0)
+    yield from page
+    while len(page) == _PAGE:
+        page = page_after(page[-1].number)
+        yield from page
+
+
+def find_run(trace: Trace, id: str) -> Span:
+    """`last` is the newest top-level run."""
+    latest = trace.runs(limit=10)
+    if run := latest[0] if id == "last" and latest else trace.run(id):
+        return run
+    if not latest:
+        raise TraceError(f"{trace.path} holds no run.")
+    listed = "".join(f"\n  {run.id}  {run.name[:30]!r}  {run.preview[:50]!r}" for run in latest)
+    raise TraceError(f"{trace.path} has no run {id!r}. The newest are:{listed}")
