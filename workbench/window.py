@@ -14,6 +14,7 @@ from workbench.actions import (
     appearance,
     backends,
     console,
+    exporting,
     files,
     instances,
     layout,
@@ -54,6 +55,7 @@ DOCKS = [
 FEATURES: list[Callable[[Shell], object]] = [
     files.install,
     reloading.install,
+    exporting.install,
     running.install,
     roles.install,
     instances.install,

@@ -9,7 +9,10 @@ from workbench import version
 from workbench.cli import env_file
 from workbench.cli.display import require_qt
 
-SUBCOMMANDS: dict[str, str] = {"doctor": "check Qt, the config and each backend"}
+SUBCOMMANDS: dict[str, str] = {
+    "doctor": "check Qt, the config and each backend",
+    "export": "write a trace as JSON Lines, Markdown, OTLP or a test",
+}
 """Each name and its line of help. `workbench.cli.NAME.main(arguments)` runs it and returns the exit code."""
 
 

@@ -1,0 +1,129 @@
+"""File > Export. Each export reads the trace on a thread of its own."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtWidgets import QFileDialog
+
+from peteos.debug import Problem
+from peteos.trace import Trace, TraceError, export, save_export
+from workbench.actions.shell import Shell
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.listen import listen
+
+_FOLDER_KEY = "export/folder"
+_CLOSE_SECONDS = 0.5
+# The label, the format, the suffix, and whether OTLP has content.
+_KINDS = (
+    ("&Markdown transcript", "markdown", "md", False),
+    ("&JSON Lines", "jsonl", "jsonl", False),
+    ("&OpenTelemetry spans", "otlp", "otlp.jsonl", False),
+    ("OpenTelemetry spans with &content", "otlp", "otlp.jsonl", True),
+)
+
+
+class _Exporting(QObject):
+    _ended = Signal(object)
+
+    def __init__(self, shell: Shell) -> None:
+        super().__init__(shell.window)
+        self._shell, self._workspace = shell, shell.workspace
+        self._thread: threading.Thread | None = None
+        self._cancelled = threading.Event()
+        self._banner = shell.add_banner("Export", "info")
+        self._cancel = flat_button("Cancel")
+        self._cancel.clicked.connect(self._cancelled.set)
+        self._banner.add_button(self._cancel)
+        self._ended.connect(self._end, Qt.ConnectionType.QueuedConnection)
+
+        shell.menus["File"].addSeparator()
+        self._menu = shell.menus["File"].addMenu("&Export")
+        self._menu.setObjectName("Export")
+        self._one, self._all = self._menu.addMenu("&Selected run"), self._menu.addMenu("&All runs")
+        for menu in (self._one, self._all):
+            for kind in _KINDS:
+                menu.addAction(f"{kind[0]}…", partial(self._export, menu is self._one, *kind))
+        listen(shell.window, self._workspace.selection_changed, lambda _: self._enable())
+        listen(shell.window, shell.closing, self._close)
+        self._enable()
+
+    def _enable(self) -> None:
+        self._menu.setEnabled(self._thread is None)
+        self._one.setEnabled(bool(self._workspace.selection.run))
+
+    def _export(self, one: bool, label: str, format: str, suffix: str, content: bool) -> None:
+        run, source = self._workspace.selection.run if one else "", self._workspace.trace.path
+
+        def pieces(_: Path) -> Iterator[str]:
+            with Trace(source) as trace:
+                yield from export(trace, format, run, content=content)
+
+        self._save(label.replace("&", ""), f"{'run' if one else 'runs'}.{suffix}", pieces)
+
+    def _save(self, kind: str, name: str, pieces: Callable[[Path], Iterable[str]]) -> None:
+        def write(path: Path) -> Iterator[str]:
+            for piece in pieces(path):
+                if self._cancelled.is_set():
+                    raise CancelledError
+                yield piece
+
+        def chosen(file: str) -> None:
+            path = Path(file)
+            self._shell.settings.setValue(_FOLDER_KEY, str(path.parent))
+            self._start(
+                f"Exporting to {path}…",
+                lambda: save_export(write(path), path),
+                lambda _: self._banner.show_text(f"Exported to {path}"),
+            )
+
+        suffix = name.partition(".")[2]
+        dialog = QFileDialog(self._shell.window, "Export", str(self._shell.settings.value(_FOLDER_KEY, "")))
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setNameFilters([f"{kind} (*.{suffix})", "All files (*)"])
+        dialog.setDefaultSuffix(suffix)
+        dialog.selectFile(name)
+        dialog.fileSelected.connect(chosen)
+        dialog.open()
+
+    def _start(self, saying: str, work: Callable[[], object], done: Callable[[Any], object]) -> None:
+        def run() -> None:
+            then: Callable[[], object]
+            try:
+                then = partial(done, work())
+            except CancelledError:
+                then = self._banner.hide
+            except (TraceError, ImportError, OSError) as error:
+                then = partial(self._workspace.problem.emit, Problem(f"Nothing was exported. {error}"))
+            except BaseException:
+                self._ended.emit(self._banner.hide)
+                raise
+            self._ended.emit(then)
+
+        self._cancelled.clear()
+        self._cancel.show()
+        self._banner.show_text(saying)
+        self._thread = threading.Thread(target=run, name="workbench-export", daemon=True)
+        self._thread.start()
+        self._enable()
+
+    def _end(self, then: Callable[[], object]) -> None:
+        self._thread = None
+        self._cancel.hide()
+        self._banner.hide()
+        self._enable()
+        then()
+
+    def _close(self) -> None:
+        """Give the thread time to remove its draft."""
+        self._cancelled.set()
+        if self._thread:
+            self._thread.join(_CLOSE_SECONDS)
+
+
+install = _Exporting
