@@ -50,6 +50,8 @@ class Workspace:
         self.models = ModelList()
 
         self.stored: Signal[[]] = Signal()
+        self.replaced: Signal[[]] = Signal()
+        """Runs were deleted, or `trace` now reads another file. All that was read from it is void."""
         self.events: Signal[[list[Event]]] = Signal()
         self.notices: Signal[[Notice]] = Signal()
         self.problem: Signal[[Problem]] = Signal()
