@@ -9,7 +9,7 @@ from pathlib import Path
 from peteos._plain import new_id, to_json
 from peteos.trace.batch import LINK_MESSAGE
 from peteos.trace.format import BUSY_SECONDS, TraceError, address, open_trace, reading_mode
-from peteos.trace.sharing import complete_needed, start_needed
+from peteos.trace.sharing import adopt_messages, complete_needed, start_needed
 
 _OF_RUNS = "run IN temp.chosen"
 _SPANS = f"(SELECT span FROM old.events WHERE {_OF_RUNS})"
@@ -46,6 +46,8 @@ def copy_runs(source: Path, target: Path, roots: Collection[str], messages: Coll
         complete_needed(db, "old")
         for table, rows in _ROWS.items():
             _copy(db, table, rows)
+        if roots:
+            adopt_messages(db, "new")
         db.execute(f"UPDATE new.spans SET changed = (SELECT latest FROM new.changes) WHERE {_OF_RUNS}")
         db.execute("COMMIT")
 

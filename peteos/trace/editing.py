@@ -10,7 +10,7 @@ from pathlib import Path
 from peteos._plain import to_json
 from peteos.trace.folding import storable
 from peteos.trace.format import LIVE_NS, TraceError, open_trace
-from peteos.trace.sharing import complete_needed, start_needed
+from peteos.trace.sharing import adopt_messages, complete_needed, start_needed
 
 TITLE_LENGTH = 200
 _REBUILT_BYTES = 128 << 20
@@ -111,6 +111,7 @@ def _sweep(db: sqlite3.Connection) -> None:
     complete_needed(db, "main")
     db.execute("DELETE FROM text_uses WHERE owner IN (SELECT id FROM messages WHERE id NOT IN temp.needed)")
     db.execute("DELETE FROM messages WHERE id NOT IN temp.needed")
+    adopt_messages(db, "main")
     db.execute("DELETE FROM lists WHERE hash NOT IN temp.needed")
     db.execute("DELETE FROM texts WHERE hash NOT IN (SELECT hash FROM text_uses)")
     db.execute("DELETE FROM recordings WHERE closed AND id NOT IN (SELECT recording FROM runs)")

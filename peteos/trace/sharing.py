@@ -34,3 +34,22 @@ def complete_needed(db: sqlite3.Connection, schema: str) -> None:
             UNION SELECT previous FROM found JOIN {schema}.messages USING (id) WHERE previous != ''
         ) {_ADD} SELECT id FROM found"""
     )
+
+
+def adopt_messages(db: sqlite3.Connection, schema: str) -> None:
+    """Give each message whose own run is gone to a later run of its thread, where a search can find it."""
+    stray = f"SELECT id FROM {schema}.messages WHERE span NOT IN (SELECT id FROM {schema}.spans)"
+    db.execute("CREATE TEMP TABLE strays (id TEXT PRIMARY KEY, run TEXT) WITHOUT ROWID")
+    db.execute(f"INSERT INTO strays (id) {stray}")
+    db.execute(
+        f"""WITH RECURSIVE found (id, run) AS (
+            SELECT previous, run FROM {schema}.messages JOIN {schema}.spans ON spans.id = span
+            WHERE previous IN (SELECT id FROM strays)
+            UNION SELECT previous, run FROM found JOIN {schema}.messages USING (id)
+            WHERE previous IN (SELECT id FROM strays)
+        ) REPLACE INTO strays SELECT * FROM found"""
+    )
+    db.execute(
+        f"""UPDATE {schema}.messages SET span = (SELECT run FROM strays WHERE strays.id = messages.id)
+        WHERE id IN (SELECT id FROM strays WHERE run IS NOT NULL)"""
+    )

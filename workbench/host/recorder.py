@@ -5,7 +5,9 @@ from collections.abc import Callable
 from os import PathLike
 
 from peteos.events import Event, TextDelta
-from peteos.trace import TraceWriter
+from peteos.trace import SwitchingWriter
+from workbench.state import Workspace
+from workbench.state.library import library_of
 
 _PATIENCE = 0.1
 """How long a backlog may keep what is already written from being announced."""
@@ -15,11 +17,20 @@ class Recorder:
     """`written` is called on a thread of its own, which sleeps while no event comes."""
 
     def __init__(self, path: str | PathLike[str], written: Callable[[], object]) -> None:
-        self.writer = TraceWriter(path)
+        self.writer = SwitchingWriter(path)
         self._written = written
         self._behind = threading.Event()
         self._closed = False
         threading.Thread(target=self._follow, name="workbench-stored", daemon=True).start()
+
+    def serve(self, workspace: Workspace) -> None:
+        """Let a workspace's library steer the recording. Call it before any panel is built."""
+        self._library = library_of(workspace)
+        self._library.attach(self.writer)
+
+    def check(self) -> None:
+        """Tell the workspace what has been stored or has failed. Call it on the GUI thread."""
+        self._library.check()
 
     def add(self, event: Event) -> None:
         if type(event) is not TextDelta:

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QRect,
+    QSize,
+    Qt,
+    Signal,
+)
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import (
     QListView,
@@ -10,11 +19,14 @@ from PySide6.QtWidgets import (
     QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
+    QVBoxLayout,
     QWidget,
 )
 
-from peteos.trace import Span
+from peteos.debug import Problem
+from peteos.trace import Span, TraceError
 from workbench import theme
+from workbench.panels.shelf import Shelf
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.state.subject import look_of, selection_of
@@ -29,13 +41,35 @@ Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 
 
+def _when(wall_ns: int) -> str:
+    """The time of a run of today, and the day of any other."""
+    return clock(wall_ns).partition(" ")[0]
+
+
 class RunsModel(QAbstractListModel):
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         super().__init__(parent)
         self.workspace = workspace
         self.objects = objects_of(workspace)
-        self.runs = workspace.trace.runs(limit=PAGE)
+        self.runs: list[Span] = []
+        self._has_older = False
+        self.reload()
+
+    def reload(self) -> None:
+        self.beginResetModel()
+        self.runs = self._page()
         self._has_older = len(self.runs) == PAGE
+        self.endResetModel()
+
+    def name(self, run: Span) -> str:
+        return self.workspace.trace.title(run.id) or self.objects.name(run.object)
+
+    def _page(self, **where: int) -> list[Span]:
+        try:
+            return self.workspace.trace.runs(limit=PAGE, **where)
+        except TraceError as error:
+            self.workspace.problem.emit(Problem(str(error)))
+            return []
 
     def rowCount(self, parent: Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.runs)
@@ -44,7 +78,7 @@ class RunsModel(QAbstractListModel):
         if not index.isValid() or role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
         run = self.runs[index.row()]
-        facts = [self.objects.name(run.object), look_of(self.workspace, run).label, took(run)]
+        facts = [self.name(run), look_of(self.workspace, run).label, took(run)]
         if role == Qt.ItemDataRole.DisplayRole:
             return " · ".join(filter(None, [*facts, one_line(run.preview)]))
         return plain_tip(
@@ -57,7 +91,7 @@ class RunsModel(QAbstractListModel):
 
     def fetchMore(self, parent: Index) -> None:
         if self.canFetchMore(parent):
-            older = self.workspace.trace.runs(before=self.runs[-1].number, limit=PAGE)
+            older = self._page(before=self.runs[-1].number)
             self._has_older = len(older) == PAGE
             self._insert(len(self.runs), older)
 
@@ -103,14 +137,18 @@ class _Delegate(QStyledItemDelegate):
         line = option.rect.adjusted(30, 6, -8, 0)
         line.setHeight(option.fontMetrics.height())
         theme.icon(look.icon, look.tint).paint(painter, QRect(8, line.center().y() - 7, 16, 16))
-        name = Text(self._model.objects.name(run.object), face="bold")
+        name = Text(self._model.name(run), face="bold")
         status = Text("" if run.status == "ok" else look.label, look.tint, "small")
         paint_line(painter, line, option.font, [name], [status, Text(took(run), "muted", "small")])
-        paint_line(painter, line.translated(0, line.height() + 2), option.font, [Text(run.preview, "muted")])
+        line.translate(0, line.height() + 2)
+        when = Text(_when(run.start_ns), "muted", "small")
+        paint_line(painter, line, option.font, [Text(run.preview, "muted")], [when])
         painter.restore()
 
 
 class RunsPanel(QWidget):
+    chosen_changed = Signal()
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setAccessibleName("Runs")
@@ -122,19 +160,43 @@ class RunsPanel(QWidget):
         self.view.setModel(self.model)
         self.view.setItemDelegate(_Delegate(self.model))
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.view.selectionModel().selectionChanged.connect(self._choose)
+        self.view.selectionModel().selectionChanged.connect(self.chosen_changed)
+        self.model.modelReset.connect(self.chosen_changed)
         self.view.clicked.connect(self._choose)
-        self._pages = QStackedLayout(self)
+        self._pages = QStackedLayout()
         self._pages.addWidget(EmptyHint("Send a prompt, and its run is listed here."))
         self._pages.addWidget(self.view)
+        self.shelf = Shelf(workspace)
+        self.shelf.timer.timeout.connect(self._age)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.shelf)
+        column.addLayout(self._pages, 1)
+        listen(self, workspace.replaced, self.model.reload)
         listen(self, workspace.stored, self._refresh)
         listen(self, workspace.selection_changed, self._mark)
         self._refresh()
 
+    def chosen(self) -> list[str]:
+        """The ids of the selected runs, newest first."""
+        return [
+            self.model.runs[row].id for row in sorted(index.row() for index in self.view.selectedIndexes())
+        ]
+
+    def _age(self) -> None:
+        """Nothing announces that another process has died, which leaves its run unfinished."""
+        if any(run.end_ns is None for run in self.model.runs[:PAGE]):
+            self.view.viewport().update()
+
     def _refresh(self) -> None:
         bar = self.view.verticalScrollBar()
-        top = self.model.runs[bar.value()] if bar.value() else None
+        top = self.model.runs[bar.value()] if 0 < bar.value() < len(self.model.runs) else None
         self.model.refresh()
+        self.view.viewport().update()  # A run may have been renamed.
         self._pages.setCurrentIndex(bool(self.model.runs))
         if top and (row := self._row_of(top.id)) not in (-1, bar.value()):
             self.view.scrollTo(self.model.index(row), QListView.ScrollHint.PositionAtTop)
@@ -145,11 +207,13 @@ class RunsPanel(QWidget):
         return next((row for row, listed in enumerate(self.model.runs) if listed.id == run), -1)
 
     def _choose(self) -> None:
-        if not self._syncing and (chosen := self.view.selectedIndexes()):
+        if not self._syncing and len(chosen := self.view.selectedIndexes()) == 1:
             self._workspace.select(selection_of(self._workspace, self.model.runs[chosen[0].row()]))
 
     def _mark(self, selection: Selection) -> None:
         run = self._workspace.trace.run(selection.run)
         self._syncing = True
-        self.view.setCurrentIndex(self.model.index(self._row_of(run.root) if run else -1))
+        index = self.model.index(self._row_of(run.root) if run else -1)
+        # The view's own method would add to the selection while Ctrl or Shift is held.
+        self.view.selectionModel().setCurrentIndex(index, QItemSelectionModel.SelectionFlag.ClearAndSelect)
         self._syncing = False

@@ -46,7 +46,7 @@ def test_a_span_is_read_once_and_its_end_is_asked_for(writer):
         assert (call.name, call.status, call.end_ns - call.start_ns) == ("refund", "error", 4_000_000)
 
 
-@pytest.mark.parametrize("damage", ["kind = 'other'", "start_ns = 'soon'", "end_ns = -1", "name = x'ff'"])
+@pytest.mark.parametrize("damage", ["start_ns = 'soon'", "end_ns = -1", "name = x'ff'"])
 def test_a_damaged_span_is_an_error_that_names_the_file(writer, damage):
     Tape(writer.add).team()
     assert writer.flush()
@@ -54,3 +54,13 @@ def test_a_damaged_span_is_an_error_that_names_the_file(writer, damage):
         db.execute(f"UPDATE spans SET {damage}")
     with Trace(writer.path) as trace, pytest.raises(TraceError, match=r"a\.ptrace"):
         Extents(trace).read(10)
+
+
+def test_a_kind_from_a_later_release_is_skipped(writer):
+    Tape(writer.add).team()
+    assert writer.flush()
+    with closing(sqlite3.connect(writer.path)) as db, db:
+        assert db.execute("UPDATE spans SET kind = 'other' WHERE kind = 'tool'").rowcount
+    with Trace(writer.path) as trace:
+        kinds = {extent.kind for extent in Extents(trace).read(1000)}
+    assert "model" in kinds and not kinds & {"other", "tool"}

@@ -1,0 +1,85 @@
+"""The bar above the runs: which trace they are from, and how much space it takes."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QHBoxLayout, QMenu, QToolButton, QWidget
+
+from peteos.trace import TraceError, in_memory
+from workbench.state import Workspace
+from workbench.state.library import library_of
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.format import clip, plain_tip
+from workbench.widgets.line import Line, Text
+from workbench.widgets.listen import listen
+
+_IDLE_MS = 1000
+_BUSY_MS = 30
+
+
+def _bytes(size: int) -> str:
+    if size < 999_500:
+        return f"{size / 1e3:.0f} kB"
+    return f"{size / 1e6:.1f} MB" if size < 999_950_000 else f"{size / 1e9:.2f} GB"
+
+
+class Shelf(QWidget):
+    """It also keeps the clock by which the window learns what other processes store."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._library = workspace, library_of(workspace)
+        self.menu = QMenu(self, toolTipsVisible=True)
+        self.menu.aboutToShow.connect(self._fill)
+        self.button = flat_button("", "chevron-down")
+        self.button.setAccessibleName("Where the runs are from")
+        self.button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.button.setStyleSheet("QToolButton::menu-indicator { image: none; width: 0 }")
+        self.button.setMenu(self.menu)
+        self.space = Line()
+        self.timer = QTimer(self, timerType=Qt.TimerType.CoarseTimer)
+        self.timer.timeout.connect(self._library.check)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(4, 0, 8, 0)
+        row.addWidget(self.button)
+        row.addWidget(self.space, 1)
+        listen(self, self._library.changed, self._describe)
+        listen(self, workspace.stored, self._measure)
+        self._describe()
+
+    def _name(self, path: Path) -> str:
+        if in_memory(path):
+            return "Not recorded"
+        return "Recorded" if path == self._library.home else clip(path.name, 24).replace("&", "&&")
+
+    def _tip(self, path: Path) -> str:
+        return plain_tip("Kept in memory until the window closes" if in_memory(path) else str(path))
+
+    def _describe(self) -> None:
+        path = self._workspace.trace.path
+        self.button.setText(self._name(path))
+        self.button.setToolTip(self._tip(path))
+        self.timer.start(_BUSY_MS if self._library.doing else _IDLE_MS)
+        self._measure()
+
+    def _measure(self) -> None:
+        trace = self._workspace.trace
+        try:
+            size = _bytes(trace.size()) + (" in memory" if in_memory(trace.path) else "")
+        except TraceError:  # The library reports it.
+            size = ""
+        tint = "warning" if in_memory(trace.path) else "muted"
+        self.space.set_text([], [Text(self._library.doing or size, tint, "small")])
+
+    def _fill(self) -> None:
+        library = self._library
+        self.menu.clear()
+        home = [library.home] if library.home and library.home.exists() else []
+        for path in dict.fromkeys([*home, *library.places]):
+            action = self.menu.addAction(self._name(path), partial(library.show, path))
+            action.setToolTip(self._tip(path))
+            action.setCheckable(True)
+            action.setChecked(path == self._workspace.trace.path)
+        self.menu.addSeparator()
+        self.menu.addActions(self.actions())
