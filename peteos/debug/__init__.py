@@ -13,6 +13,7 @@ from peteos.debug.backends.commands import (
     Saved,
 )
 from peteos.debug.backends.presets import BACKEND_PRESETS
+from peteos.debug.code import CODE_ARGUMENTS, code_in
 from peteos.debug.commands import (
     PERSON,
     Answer,
@@ -96,10 +97,12 @@ from peteos.debug.roles.commands import (
     StoredRole,
 )
 from peteos.debug.stacks import Busy, busy_with
-from peteos.debug.visible import visible
+from peteos.debug.visible import MARKER, real_code, visible, visible_code
 
 __all__ = [
     "BACKEND_PRESETS",
+    "CODE_ARGUMENTS",
+    "MARKER",
     "PERSON",
     "PYTHON_MEDIA_TYPE",
     "Answer",
@@ -186,5 +189,8 @@ __all__ = [
     "Value",
     "ValuePath",
     "busy_with",
+    "code_in",
+    "real_code",
     "visible",
+    "visible_code",
 ]

@@ -199,6 +199,10 @@ class ApprovalNeeded(Notice, frozen=True):
     arguments: str
     """The whole JSON, with characters that draw nothing spelled as escapes."""
     schema: str
+    """JSON. An argument that is Python source has `PYTHON_MEDIA_TYPE` and `"multiline": true`."""
+    made_by: str = ""
+    """The tool whose code made this call, if any did."""
+    made_by_code: str = ""
 
 
 class Said(Struct, frozen=True):

@@ -18,18 +18,31 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from peteos.debug import ApprovalNeeded, Decide, Notice, Problem
+from peteos.debug import (
+    CODE_ARGUMENTS,
+    ApprovalNeeded,
+    Decide,
+    Notice,
+    Problem,
+    code_in,
+    visible,
+    visible_code,
+)
 from peteos.events import ApprovalDecided, Event
 from workbench import theme
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
+from workbench.widgets.code_view import CodeView
 from workbench.widgets.dialogs import add_shortcut, more_waiting, stand_aside
 from workbench.widgets.format import clip, plain_tip
 from workbench.widgets.labels import plain_label
 from workbench.widgets.schema_form import SchemaForm
 
 _DESCRIPTION_LINES = 5
+_SOURCE_LINES = 7
 _ERROR_CHARS = 400
+_HINT = "Arguments. You can edit them."
+_HIDDEN_HINT = "Hidden characters show as «U+…»."
 
 
 class ApprovalDialog(QDialog):
@@ -52,6 +65,9 @@ class ApprovalDialog(QDialog):
         self.tool = plain_label()
         self.count = plain_label()
         self.description = plain_label(wrap=True)
+        self.made_by = plain_label(wrap=True)
+        self.source = CodeView()
+        self.source.setAccessibleName("The code that made the call")
         self.arguments = SchemaForm({})
         self.revert = QToolButton(autoRaise=True)
         self.revert.setText("Undo edits")
@@ -61,7 +77,7 @@ class ApprovalDialog(QDialog):
         self.deny = QPushButton("Deny", autoDefault=False)
         self.allow_for_run = self._allow_button("Allow for this run", "allow_for_run", "Ctrl+Shift+L")
         self.allow = self._allow_button("Allow", "allow", "Ctrl+Shift+Y")
-        self._hint = plain_label("Arguments. You can edit them.")
+        self._hint = plain_label(_HINT)
         self._about = QScrollArea(widgetResizable=True)
         self._lay_out()
         self._colour()
@@ -70,7 +86,7 @@ class ApprovalDialog(QDialog):
         self.setAccessibleName("Approval")
         self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
         self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
-        self.resize(540, 460)
+        self.resize(540, 500)
         self.arguments.setAccessibleName("Arguments")
         self.reason.setAccessibleName("Reason")
         keys = add_shortcut(self, "Ctrl+Shift+N", self.deny.click, anywhere=True)
@@ -135,6 +151,8 @@ class ApprovalDialog(QDialog):
         layout.addLayout(heading)
         layout.addWidget(self._about)
         layout.addWidget(self.arguments, 1)
+        layout.addWidget(self.made_by)
+        layout.addWidget(self.source)
         layout.addWidget(self.error)
         layout.addWidget(self.reason)
         layout.addLayout(buttons)
@@ -144,7 +162,7 @@ class ApprovalDialog(QDialog):
         self.deny.setIcon(theme.icon("close", "error"))
         self.allow.setIcon(theme.icon("ok", "ok"))
         inks = {self.chain: "muted", self._hint: "muted", self.count: "approval", self.error: "error"}
-        for label, name in inks.items():
+        for label, name in (inks | {self.made_by: "muted"}).items():
             label.setStyleSheet(f"color: {theme.color(name).name()}")
 
     def reject(self) -> None:
@@ -225,6 +243,7 @@ class ApprovalDialog(QDialog):
         self.description.setText(request.description)
         self._fit_description()
         self._show_arguments()
+        self._show_source(request)
         self.reason.clear()
         self.reason.setFocus()
         self._checking = False
@@ -234,9 +253,25 @@ class ApprovalDialog(QDialog):
     def _show_arguments(self) -> None:
         if request := self._current:
             self.arguments.set_schema(json.loads(request.schema), request.arguments)
+            pieces = code_in(request.tool, request.arguments).values()
+            self._hint.setText(_HIDDEN_HINT if any(visible(code) != code for code in pieces) else _HINT)
+
+    def _show_source(self, request: ApprovalNeeded) -> None:
+        code = visible_code(request.made_by_code).strip("\n")
+        self.made_by.setText(f"Called by this code, in {request.made_by}:")
+        self.source.set_code(code, "python")
+        lines = min(code.count("\n") + 2, _SOURCE_LINES)
+        self.source.setFixedHeight(lines * self.source.fontMetrics().lineSpacing() + 12)
+        # Start at the first line that seems to make the call.
+        if self.source.find(request.tool.rpartition(".")[2].removesuffix("_sub_agent") + "("):
+            self.source.centerCursor()
+        for widget in (self.made_by, self.source):
+            widget.setVisible(bool(code))
 
     def _fit_description(self) -> None:
-        tallest = _DESCRIPTION_LINES * self.description.fontMetrics().lineSpacing()
+        # The sandbox's description is long and always the same, and code needs the room.
+        of_code = self._current and (self._current.tool in CODE_ARGUMENTS or self._current.made_by)
+        tallest = (2 if of_code else _DESCRIPTION_LINES) * self.description.fontMetrics().lineSpacing()
         self._about.setFixedHeight(max(0, min(self.description.heightForWidth(self.width() - 32), tallest)))
 
     def _update_buttons(self) -> None:

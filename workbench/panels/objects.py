@@ -1,4 +1,4 @@
-"""The live tree of objects and their sub-agents, with what each is doing."""
+"""The live tree of objects, their sub-agents and their defined functions, with what each is doing."""
 
 from typing import Any
 
@@ -69,6 +69,8 @@ class ObjectsModel(QAbstractItemModel):
         if not index.isValid():
             return None
         row = self.row_at(index)
+        if row.function:
+            return None if index.column() else self._function_data(row, role)
         node = self._objects.nodes[row.object]
         word, icon, color = _LOOKS[node.status]
         if role == _Role.ToolTipRole:
@@ -89,6 +91,16 @@ class ObjectsModel(QAbstractItemModel):
             return theme.icon(icon if row is node.rows[0] else "link", color)
         elif role == NOTE_ROLE:
             return row.path or self._note(row)
+        return None
+
+    def _function_data(self, row: Row, role: int) -> Any:
+        function = self._objects.nodes[row.object].functions.get(row.function)
+        if role == _Role.DisplayRole:
+            return f"{row.function}()"
+        if role == _Role.DecorationRole:
+            return theme.icon("code", "tool")
+        if role == _Role.ToolTipRole and function:
+            return plain_tip(f"{row.function}: a defined function\n{function.docstring}".strip())
         return None
 
     def _note(self, row: Row) -> str:
@@ -161,11 +173,12 @@ class ObjectsPanel(QWidget):
 
         self.tree.selectionModel().currentRowChanged.connect(self._picked)
         self.tree.clicked.connect(self._picked)
-        self.tree.activated.connect(lambda index: self._reveal(self.model.row_at(index).object))
+        self.tree.activated.connect(self._activated)
         self.model.rowsInserted.connect(self._inserted)
         listen(self, workspace.selection_changed, self._follow)
         listen(self, workspace.notices, self._on_notice)
         listen(self, self._objects.changed, self._hide_gone)
+        listen(self, self._objects.changed, self._hide_removed)
         self._pages.setCurrentIndex(bool(self._objects.nodes))
 
     def _on_notice(self, notice: Notice) -> None:
@@ -184,6 +197,13 @@ class ObjectsPanel(QWidget):
                 shown = (not self.tree.isRowHidden(n, TOP) for n in range(self.model.rowCount()))
                 self._pages.setCurrentIndex(any(shown))
 
+    def _hide_removed(self, changed: set[str]) -> None:
+        for node in map(self._objects.nodes.__getitem__, changed):
+            for name, row in node.function_rows.items():
+                parent, removed = self.model.index_of(node.rows[0]), name not in node.functions
+                if removed != self.tree.isRowHidden(row.position, parent):
+                    self.tree.setRowHidden(row.position, parent, removed)
+
     def _inserted(self, parent: QModelIndex, first: int, last: int) -> None:
         """Open a small branch when it first appears, and leave the rest to the user."""
         self._pages.setCurrentWidget(self.tree)
@@ -197,16 +217,22 @@ class ObjectsPanel(QWidget):
 
     def _picked(self, index: QModelIndex) -> None:
         if index.isValid() and not self._following:
-            object_id = self.model.row_at(index).object
-            class_id = self._workspace.live_objects.get(object_id, "")
-            self._workspace.select(Selection(class_id=class_id, object=object_id))
+            row = self.model.row_at(index)
+            class_id = self._workspace.live_objects.get(row.object, "")
+            self._workspace.select(Selection(class_id=class_id, object=row.object, function=row.function))
+
+    def _activated(self, index: QModelIndex) -> None:
+        row = self.model.row_at(index)
+        self._reveal(row.object, row.function)
 
     def _follow(self, selection: Selection) -> None:
-        if selection.object != self.model.row_at(self.tree.currentIndex()).object:
-            self._reveal(selection.object)
+        row = self.model.row_at(self.tree.currentIndex())
+        if (selection.object, selection.function) != (row.object, row.function):
+            self._reveal(selection.object, selection.function)
 
-    def _reveal(self, object_id: str) -> None:
+    def _reveal(self, object_id: str, function: str) -> None:
         node = self._objects.nodes.get(object_id)
+        row = node.function_rows.get(function, node.rows[0]) if node else None
         self._following = True
-        self.tree.setCurrentIndex(self.model.index_of(node.rows[0]) if node else TOP)
+        self.tree.setCurrentIndex(self.model.index_of(row) if row else TOP)
         self._following = False

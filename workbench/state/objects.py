@@ -55,6 +55,8 @@ class Row:
     path: str = ""
     """Where the parent holds it. Empty if the parent only called it, or holds it no longer."""
     children: list[Row] = field(default_factory=list)
+    function: str = ""
+    """If set, the row is this function of the object. It stays after the function is removed."""
 
 
 @dataclass(slots=True)
@@ -62,6 +64,8 @@ class Node:
     name: str
     rows: list[Row] = field(default_factory=list)
     runs: dict[str, Status] = field(default_factory=dict)
+    functions: dict[str, ev.FunctionDefined] = field(default_factory=dict)
+    function_rows: dict[str, Row] = field(default_factory=dict)
     failed: bool = False
     gone: bool = False
 
@@ -80,7 +84,7 @@ class Objects:
         self.grown: Signal[[list[Row]]] = Signal()
         """The rows that have new children. Rows are only ever appended."""
         self.changed: Signal[[set[str]]] = Signal()
-        """The objects that are new, or have a new status or path."""
+        """The objects that are new, or have a new status, path or function."""
         self._instances: Counter[str] = Counter()
         self._links: dict[tuple[str, str], Row] = {}
         self._held: dict[tuple[str, str], Row] = {}
@@ -99,6 +103,10 @@ class Objects:
                 if isinstance(event, ev.RunFinished):
                     node.runs.pop(event.run, None)
                     node.failed = event.status not in ("ok", "cancelled")
+                elif isinstance(event, ev.FunctionDefined):
+                    self._define(node, event)
+                elif isinstance(event, ev.FunctionRemoved):
+                    node.functions.pop(event.name, None)
                 elif status := _STATUS_AFTER.get(type(event)):
                     node.runs[event.run] = status
                 else:
@@ -148,10 +156,16 @@ class Objects:
             row.path = event.path
             self._changed.add(event.object)
 
-    def _append(self, parent: Row, object_id: str) -> Row:
-        row = Row(object_id, parent, len(parent.children), parent.depth + 1)
+    def _define(self, node: Node, event: ev.FunctionDefined) -> None:
+        node.functions[event.name] = event
+        if event.name not in node.function_rows:
+            node.function_rows[event.name] = self._append(node.rows[0], event.object, event.name)
+
+    def _append(self, parent: Row, object_id: str, function: str = "") -> Row:
+        row = Row(object_id, parent, len(parent.children), parent.depth + 1, function=function)
         parent.children.append(row)
-        self.nodes[object_id].rows.append(row)
+        if not function:
+            self.nodes[object_id].rows.append(row)
         self._grown[parent] = None
         self._changed.add(object_id)
         return row

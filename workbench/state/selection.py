@@ -14,3 +14,5 @@ class Selection:
     span: str = ""
     """A model request or a tool call."""
     message: str = ""
+    function: str = ""
+    """The name of one that the object's agent defined."""

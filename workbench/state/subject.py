@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from peteos.conversation import Message
-from peteos.debug import ClassInfo
-from peteos.events import Event
+from peteos.debug import CODE_ARGUMENTS, ClassInfo, code_in
+from peteos.events import ArgumentsEdited, Event, FunctionDefined, ToolCalled
 from peteos.trace import Span
+from workbench.state.objects import objects_of
 from workbench.state.selection import Selection
 
 if TYPE_CHECKING:
@@ -75,12 +76,14 @@ class Subject:
 
     @property
     def kind(self) -> str:
-        """class, object, message, or a span's kind. Empty if there is nothing to show."""
+        """class, object, function, message, or a span's kind. Empty if there is nothing to show."""
         selection = self.selection
         if selection.message and not (self.span and self.span.kind == "queue"):
             return "message"
         if selection.span or selection.run:
             return self.span.kind if self.span else ""
+        if selection.function:
+            return "function"
         return "object" if selection.object else "class" if self.class_info else ""
 
     @cached_property
@@ -98,6 +101,19 @@ class Subject:
     def events(self) -> list[Event]:
         detail = self.workspace.trace.detail(self.span.id) if self.span else None
         return detail.events if detail else []
+
+    @cached_property
+    def code(self) -> dict[str, str]:
+        """The source in a call's arguments, as it runs. Other calls' events are not loaded."""
+        if not (self.span and self.span.kind == "tool" and self.span.name in CODE_ARGUMENTS):
+            return {}
+        call = self.event(ArgumentsEdited) or self.event(ToolCalled)
+        return code_in(self.span.name, call.arguments) if call else {}
+
+    @property
+    def function(self) -> FunctionDefined | None:
+        node = objects_of(self.workspace).nodes.get(self.selection.object)
+        return node.functions.get(self.selection.function) if node else None
 
     def event(self, kind: type[E]) -> E | None:
         return next((event for event in self.events if isinstance(event, kind)), None)

@@ -8,6 +8,7 @@ from peteos.trace import Span, Trace
 from workbench.state.history import History
 from workbench.state.run_window import RunWindow
 
+_ASIDES = ("queue", "message")
 TURN_PAGE = 5
 UNFOLD_ALL_ROWS = 2000
 """Past this many rows, `unfold_all` leaves runs folded; each can still be opened by hand."""
@@ -134,7 +135,7 @@ class Transcript:
         inside: defaultdict[str, list[Span]] = defaultdict(list)
         for span in sorted(window.items + window.children, key=lambda span: span.number):
             if span.kind != "approval" and span != prompt:
-                inside[span.cause if span.cause in calls and span.kind != "queue" else ""].append(span)
+                inside[span.cause if span.cause in calls and span.kind not in _ASIDES else ""].append(span)
 
         def add(span: Span, depth: int) -> None:
             if span.kind == "run":

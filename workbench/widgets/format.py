@@ -43,6 +43,10 @@ def tokens(n: int) -> str:
     return f"{n / 1e3:.1f}k" if n < 999_950 else f"{n / 1e6:.1f}M"
 
 
+def size(n: int) -> str:
+    return f"{n} B" if n < 1000 else f"{n / 1e3:.0f} kB" if n < 999_500 else f"{n / 1e6:.1f} MB"
+
+
 def clock(wall_ns: int) -> str:
     """The local time, with the date unless it is today."""
     moment = datetime.fromtimestamp(wall_ns / 1e9)

@@ -1,5 +1,7 @@
-"""Colours the lines that a text editor has on screen, and no others."""
+"""Colours code. Of a text editor it colours the lines that are on screen, and no others."""
 
+import html
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -10,6 +12,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QTextBlock, QTextCharFormat, QTextLayout
 from PySide6.QtWidgets import QPlainTextEdit
 
+from peteos.debug import MARKER
 from workbench import theme
 
 # A language's lexer, and how many earlier lines it reads to know whether it is inside a string.
@@ -93,23 +96,61 @@ class Highlighter(QObject):
         document.markContentsDirty(start, end - start)
 
 
+def python_formats(source: str) -> list[QTextLayout.FormatRange]:
+    """For one layout that holds all the lines."""
+    stretches, start, look = [], 0, cache(_format)
+    for name, text in _pieces(_lexer("python"), source):
+        length = _utf16_length(text)
+        if name:
+            stretches.append(_stretch(start, length, look(name)))
+        start += length
+    return stretches
+
+
+def python_html(source: str) -> str:
+    spans = (
+        f'<span style="color: {theme.color(name or "text").name()}">{html.escape(text)}</span>'
+        for name, text in _pieces(_lexer("python"), source)
+        if text
+    )
+    family = html.escape(theme.mono_font().family())
+    return f"""<p style="white-space: pre-wrap; font-family: '{family}'">{"".join(spans)}</p>"""
+
+
+def _pieces(lexer: Lexer, source: str) -> Iterator[tuple[str, str]]:
+    """Colours and texts that add up to the source. A spelled character stands out wherever it is."""
+    marked = {at for marker in MARKER.finditer(source) for at in range(*marker.span())}
+    for start, token, whole in lexer.get_tokens_unprocessed(source + "\n"):
+        name, text = _color_name(token), whole[: len(source) - start]
+        if marked:
+            yield from (("error" if at in marked else name, each) for at, each in enumerate(text, start))
+        else:
+            yield name, text
+
+
+def _format(name: str) -> QTextCharFormat:
+    look = QTextCharFormat()
+    look.setForeground(theme.color(name))
+    return look
+
+
+def _stretch(start: int, length: int, look: QTextCharFormat) -> QTextLayout.FormatRange:
+    stretch = QTextLayout.FormatRange()
+    stretch.start, stretch.length, stretch.format = start, length, look
+    return stretch
+
+
 def _ranges(lexer: Lexer, source: str) -> list[list[QTextLayout.FormatRange]]:
     """The coloured stretches of each line."""
     lines: list[list[QTextLayout.FormatRange]] = [[] for _ in range(source.count("\n") + 2)]
-    formats: dict[str, QTextCharFormat] = {}
+    look = cache(_format)
     line = column = 0
-    for _, token, text in lexer.get_tokens_unprocessed(source + "\n"):
-        name = _color_name(token)
-        if name and name not in formats:
-            formats[name] = QTextCharFormat()
-            formats[name].setForeground(theme.color(name))
+    for name, text in _pieces(lexer, source):
         for index, piece in enumerate(text.split("\n")):
             if index:
                 line, column = line + 1, 0
             length = _utf16_length(piece)
             if name and length:
-                stretch = QTextLayout.FormatRange()
-                stretch.start, stretch.length, stretch.format = column, length, formats[name]
-                lines[line].append(stretch)
+                lines[line].append(_stretch(column, length, look(name)))
             column += length
     return lines[:-1]

@@ -8,14 +8,17 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from peteos._plain import to_json
+from peteos.debug.code import CODE_ARGUMENTS, code_in
 from peteos.debug.commands import ApprovalNeeded, Decide
+from peteos.debug.instances.commands import PYTHON_MEDIA_TYPE
 from peteos.debug.stacks import CommandError
 from peteos.debug.visible import visible
 from peteos.engine import ApprovalRequest, Decision
-from peteos.events import RunFinished
-from peteos.objects import object_id
+from peteos.events import ArgumentsEdited, RunFinished, ToolCalled, ToolReturned
+from peteos.objects import defined_functions, object_id
 
 if TYPE_CHECKING:
     from peteos.debug.host import Host
@@ -30,9 +33,18 @@ class Approvals:
         self._waiting: dict[str, tuple[ApprovalRequest, Future[Decision]]] = {}
         self._granted: dict[str, set[tuple[str, str]]] = {}
         """The objects and tools that each top-level run may use unasked."""
+        self._calls: dict[str, ToolCalled] = {}
+        """The unfinished ones, with the arguments that run."""
         self._closed = False
         host.handle(Decide, self.decide)
         host.listen(RunFinished, lambda event: self._granted.pop(event.run, None))
+        host.listen(ToolCalled, lambda event: self._calls.setdefault(event.span, event))
+        host.listen(ArgumentsEdited, self._on_edit)
+        host.listen(ToolReturned, lambda event: self._calls.pop(event.span, None))
+
+    def _on_edit(self, event: ArgumentsEdited) -> None:
+        if call := self._calls.get(event.span):
+            self._calls[event.span] = replace(call, arguments=event.arguments)
 
     async def ask(self, request: ApprovalRequest) -> Decision:
         answer: Future[Decision] = Future()
@@ -43,7 +55,8 @@ class Approvals:
                 return request.deny(_CLOSED if self._closed else _STOPPED)
             if _grant(request) in self._granted.get(request.root_run, ()):
                 return request.allow()
-            self._host.send(_notice(request))
+            call = self._calls.get(request.id)
+            self._host.send(_notice(request, self._calls.get(call.cause) if call else None))
             return await asyncio.wrap_future(answer)
         finally:
             del self._waiting[request.id]
@@ -91,7 +104,19 @@ def _read(request: ApprovalRequest, text: str) -> dict[str, Any]:
     return arguments
 
 
-def _notice(request: ApprovalRequest) -> ApprovalNeeded:
+def _schema(request: ApprovalRequest) -> dict[str, Any]:
+    schema = request.schema
+    for name in CODE_ARGUMENTS.get(request.tool_name, ()):
+        schema.get("properties", {}).get(name, {}).update(contentMediaType=PYTHON_MEDIA_TYPE, multiline=True)
+    return schema
+
+
+def _source(request: ApprovalRequest, outer: ToolCalled) -> str:
+    function = defined_functions(request.chain[-1]).get(outer.name)
+    return function.source if function else "\n\n".join(code_in(outer.name, outer.arguments).values())
+
+
+def _notice(request: ApprovalRequest, outer: ToolCalled | None) -> ApprovalNeeded:
     return ApprovalNeeded(
         call=request.id,
         run=request.run,
@@ -99,5 +124,7 @@ def _notice(request: ApprovalRequest) -> ApprovalNeeded:
         tool=request.tool_name,
         description=visible(request.description),
         arguments=visible(to_json(request.arguments).decode()),
-        schema=to_json(request.schema).decode(),
+        schema=to_json(_schema(request)).decode(),
+        made_by=outer.name if outer else "",
+        made_by_code=_source(request, outer) if outer else "",
     )

@@ -7,14 +7,16 @@ import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import asdict
+
 from peteos.debug.commands import ObjectGone
 from peteos.debug.instances.commands import DropInstance, ReadAttributes
 from peteos.debug.instances.values import read_tree
 from peteos.debug.stacks import CommandError
 from peteos.engine.runner import current
-from peteos.events import Event, ModelRequested, ObjectSeen, RunFinished, ToolReturned
+from peteos.events import Event, FunctionDefined, ModelRequested, ObjectSeen, RunFinished, ToolReturned
 from peteos.events.observers import emit, observers
-from peteos.objects import AgenticObject, object_id, sub_agents
+from peteos.objects import AgenticObject, defined_functions, object_id, sub_agents
 from peteos.objects.agent import agent_of
 
 if TYPE_CHECKING:
@@ -132,6 +134,7 @@ class Objects:
         if known is None:
             known = _Known(owner, lambda _: self._forget(id))
             known.holds = {}
+            _announce_functions(owner)
         return self._known.setdefault(id, known)
 
 
@@ -140,3 +143,10 @@ def _announce(owner: AgenticObject, parent: str, path: str) -> None:
     what = {"class_name": kind.__name__, "module": kind.__module__, "role": agent.role.name}
     where = {"run": "", "span": "", "cause": "", "object": agent.id, "parent": parent, "path": path}
     emit(observers.get(), ObjectSeen, **what, **where)
+
+
+def _announce_functions(owner: AgenticObject) -> None:
+    """A copy has its functions with no event, and a constructor loads them before its object is seen."""
+    where = {"run": "", "span": "", "cause": "", "object": object_id(owner)}
+    for function in defined_functions(owner).values():
+        emit(observers.get(), FunctionDefined, **asdict(function), **where)

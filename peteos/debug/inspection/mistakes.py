@@ -9,10 +9,12 @@ from itertools import islice
 from peteos._plain import suggest
 from peteos.debug.inspection.commands import Mistake, ToolReport
 from peteos.debug.inspection.origins import Inspected
+from peteos.debug.inspection.states import HIDDEN, OUT_OF_REACH
 from peteos.engine.agent import is_visible
 from peteos.errors import RoleError, ToolDefinitionError
 from peteos.objects import AgenticObject, describe
 from peteos.persona import OVERRIDABLE, RoleManager
+from peteos.repl.names import PYTHON_EXEC
 from peteos.tools.builtin import INVOKE_SUB_AGENT
 
 MAX_OF_A_KIND = 10
@@ -28,6 +30,7 @@ def mistakes(inspected: Inspected, reports: Sequence[ToolReport], classes: Class
     for kind in (
         _required(inspected, tools),
         _unusable(tools),
+        _out_of_reach(tools),
         _entries(inspected, tools),
         _undescribed(tools),
         _override(inspected),
@@ -50,7 +53,7 @@ def _required(inspected: Inspected, tools: Tools) -> Iterator[Mistake]:
         if name not in tools:
             what = f"The required tool {name!r} is missing{suggest(name, tools)}"
             yield Mistake(what, f"{_how_to_add(inspected, name)}, or take it out of required_tools.", True)
-        elif not tools[name].state.offered:
+        elif tools[name].state is HIDDEN:
             what = f"The required tool {name!r} is {tools[name].state.label}."
             yield Mistake(what, "Add it to tool_filter, or take it out of required_tools.", True)
 
@@ -71,6 +74,17 @@ def _unusable(tools: Tools) -> Iterator[Mistake]:
     for tool in sorted(tools.values(), key=lambda tool: not tool.state.offered):
         if tool.problem:
             yield Mistake(tool.problem, advice, tool.state.offered)
+
+
+def _out_of_reach(tools: Tools) -> Iterator[Mistake]:
+    if names := [tool.name for tool in tools.values() if tool.state is OUT_OF_REACH and tool.defined_in]:
+        mend = (
+            f"Add {PYTHON_EXEC} to tool_filter" if PYTHON_EXEC in tools else "Set allow_code_execution=True"
+        )
+        yield Mistake(
+            f"Nothing can call {_listed(names)}: @sandbox is for code, and this agent cannot run any.",
+            f"{mend}, or use @tool instead.",
+        )
 
 
 def _entries(inspected: Inspected, tools: Tools) -> Iterator[Mistake]:

@@ -15,7 +15,7 @@ class ToolState(Struct, frozen=True):
     meaning: str
     tone: Literal["ok", "approval", "muted"]
     offered: bool = True
-    """Whether the model is sent the tool."""
+    """Whether the model can use the tool, directly or from code."""
 
 
 ENDS_RUN = ToolState("ends the run", "Always offered, and never asked about.", "muted")
@@ -32,11 +32,24 @@ MUST_ASK = ToolState(
 )
 
 
-def state_of(tool: Tool, role: Role) -> ToolState:
+OUT_OF_REACH = ToolState(
+    "sandbox only, unreachable", "Only code can call it, and this agent cannot run code.", "muted", False
+)
+
+
+def state_of(tool: Tool, role: Role, *, runs_code: bool) -> ToolState:
     if tool.name in ENDING_TOOLS:
         return ENDS_RUN
     if not is_visible(tool.name, role.tool_filter):
         return HIDDEN
+    gate = _gate(tool, role)
+    if not tool.code_only:
+        return gate
+    meaning = f"Only sandboxed code can call it. {gate.meaning}"
+    return ToolState("sandbox only", meaning, gate.tone) if runs_code else OUT_OF_REACH
+
+
+def _gate(tool: Tool, role: Role) -> ToolState:
     if role.auto_approve_tools is None:
         return MUST_ASK if tool.requires_approval else ASKS
     return AUTO_APPROVED if tool.name in role.auto_approve_tools else MUST_ASK

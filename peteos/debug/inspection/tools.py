@@ -6,8 +6,10 @@ from peteos._plain import to_json
 from peteos.debug.inspection.commands import ToolReport
 from peteos.debug.inspection.origins import Inspected
 from peteos.debug.inspection.states import state_of
+from peteos.engine.agent import is_visible
 from peteos.errors import ToolDefinitionError
 from peteos.objects.agent import delegation_tool
+from peteos.repl.names import PYTHON_EXEC
 from peteos.tools import MethodTool, Tool
 from peteos.tools.builtin import ERROR_TOOL, INVOKE_SUB_AGENT, PRODUCE_OUTPUT, output_tool
 from peteos.tools.results import exception_text
@@ -29,6 +31,13 @@ def tools_of(inspected: Inspected) -> Iterator[Tool]:
     yield from (output_tool(None), ERROR_TOOL)
 
 
+def _runs_code(inspected: Inspected) -> bool:
+    """A function can be loaded by the program, so it counts even if the filter hides define_function."""
+    settings = inspected.definition.settings
+    executes = settings.get("allow_code_execution") and is_visible(PYTHON_EXEC, inspected.role.tool_filter)
+    return bool(executes or settings.get("define_functions"))
+
+
 def report(tool: Tool, inspected: Inspected) -> ToolReport:
     description = schema = problem = defined_in = ""
     try:
@@ -43,5 +52,5 @@ def report(tool: Tool, inspected: Inspected) -> ToolReport:
         defined_in = next(cls.__name__ for cls in inspected.cls.__mro__ if tool.attribute in vars(cls))
     elif tool.name in _BUILT_IN_NOTES:
         notes.append(_BUILT_IN_NOTES[tool.name])
-    state = state_of(tool, inspected.role)
+    state = state_of(tool, inspected.role, runs_code=_runs_code(inspected))
     return ToolReport(tool.name, state, description, schema, defined_in, tuple(notes), problem)

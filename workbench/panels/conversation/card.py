@@ -4,18 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPen, QTextLayout, QTextOption
 
 from workbench import theme
 from workbench.state import Selection
+from workbench.widgets.gallery import Gallery
+from workbench.widgets.highlight import python_formats
 from workbench.widgets.line import Face, Text, font_for, paint_line
+from workbench.widgets.pictures import Picture
 
 _MARGIN = 12
 _INDENT = 24
 _ICON = 16
 _GUTTER = 24
 _LINE_CHARS = 200
+_CODE_PADDING = 6
+_THUMBNAIL_HEIGHT = 110
 
 
 class Block(NamedTuple):
@@ -29,6 +34,8 @@ class Block(NamedTuple):
     icon: str = ""
     tail: bool = False
     """Whether to cut its start instead, as for text that is still being written."""
+    python: bool = False
+    """Whether it is code, which is coloured and set in a box."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,11 +49,13 @@ class Card:
     selection: Selection | None = None
     whole: Callable[[], str] | None = None
     """Loads the uncut text, for copying."""
+    pictures: tuple[Picture, ...] = ()
 
     @property
     def text(self) -> str:
         heading = " · ".join(piece.text for piece in (*self.left, *self.right) if piece.text)
-        return "\n".join(filter(None, [heading, *(block.text for block in self.blocks)]))
+        body = [*(block.text for block in self.blocks), *(picture.label for picture in self.pictures)]
+        return "\n".join(filter(None, [heading, *body]))
 
 
 class _Paragraph:
@@ -60,7 +69,11 @@ class _Paragraph:
         font = font_for(block.face, base)
         metrics = QFontMetrics(font)
         option.setTabStopDistance(4 * metrics.horizontalAdvance(" "))
-        self.layout = QTextLayout("\u2028".join(part.splitlines()), font)
+        lines = part.splitlines()
+        self.layout = QTextLayout("\u2028".join(lines), font)
+        self._padding = _CODE_PADDING * block.python
+        if block.python:
+            self.layout.setFormats(python_formats("\n".join(lines)))
         self.layout.setTextOption(option)
         self.layout.setCacheEnabled(True)
         self.pitch = metrics.height() + (0 if block.face.startswith("mono") else 3)
@@ -68,19 +81,24 @@ class _Paragraph:
         while (block.tail or self.layout.lineCount() <= block.lines) and (
             line := self.layout.createLine()
         ).isValid():
-            line.setLineWidth(width)
+            line.setLineWidth(width - 2 * self._padding)
         self.layout.endLayout()
         count = self.layout.lineCount()
         self.shown = range(count)[-block.lines :] if block.tail else range(count)[: block.lines]
         self.cut = not block.tail and (count > block.lines or len(part) < len(text))
-        self.height = (len(self.shown) + self.cut) * self.pitch
+        self.height = (len(self.shown) + self.cut) * self.pitch + 2 * self._padding
 
     def paint(self, painter: QPainter, area: QRect, base: QFont) -> None:
+        if pad := self._padding:
+            painter.setPen(theme.color("border"))
+            painter.setBrush(theme.color("surface"))
+            painter.drawRoundedRect(QRectF(area).adjusted(0.5, 0.5, -0.5, -1.5), 4, 4)
+            area = area.adjusted(pad, pad, -pad, -pad)
         painter.setPen(theme.color(self.block.tint))
         for place, number in enumerate(self.shown):
             self.layout.lineAt(number).draw(painter, QPointF(area.left(), area.top() + place * self.pitch))
         if self.cut:
-            last = QRect(area.left(), area.top() + self.height - self.pitch, area.width(), self.pitch)
+            last = QRect(area.left(), area.bottom() + 1 - self.pitch, area.width(), self.pitch)
             paint_line(painter, last, base, [Text("… more in the Inspector", "muted", "small")])
 
 
@@ -101,6 +119,8 @@ class CardLayout:
             if block.text.strip()
         ]
         body = sum(paragraph.height + 2 for paragraph in self._paragraphs)
+        self.gallery = Gallery(card.pictures, font, self._text_width, _THUMBNAIL_HEIGHT)
+        body += self.gallery.height
         self.height = 2 * (self._outside + self._inside) + self._heading + body
 
     def paint(self, painter: QPainter, row: QRect, *, selected: bool, focused: bool) -> None:
@@ -125,6 +145,7 @@ class CardLayout:
                 area.setLeft(text_left + _ICON + 4)
             paragraph.paint(painter, area, self._font)
             y += paragraph.height + 2
+        self.gallery.paint(painter, QPoint(text_left, y + 4))
 
     def _paint_box(self, painter: QPainter, row: QRect, selected: bool, focused: bool) -> None:
         if not (selected or self.card.boxed):

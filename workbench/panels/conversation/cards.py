@@ -6,8 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from peteos import events as ev
-from peteos.conversation import Message
-from peteos.debug import PERSON
+from peteos.debug import PERSON, visible_code
 from peteos.trace import PREVIEW_LENGTH, Span
 from workbench.panels.conversation.card import Block, Card
 from workbench.state import Workspace
@@ -17,9 +16,12 @@ from workbench.state.subject import Subject, look_of, selection_of
 from workbench.state.transcript import Entry
 from workbench.widgets.format import clock, counted, pretty, took
 from workbench.widgets.line import Text
+from workbench.widgets.pictures import THUMBNAIL, Picture, pictures_of
 from workbench.widgets.spending import spent
 
 _PROSE_LINES = 80
+_CODE_LINES = 24
+_OUTPUT_LINES = 12
 _KEPT_CHARS = 20_000
 _ENDING_TOOLS = ("produce_output", "produce_error")
 _OUTCOMES = {"ok": "Result", "error": "The agent returned an Error"}
@@ -48,9 +50,9 @@ def _status(workspace: Workspace, span: Span) -> tuple[Text, Text]:
     return _note("" if span.status == "ok" else look.label, look.tint), _note(took(span))
 
 
-def _images(message: Message | None) -> Block:
-    count = sum(part.type == "image" for part in message.content_parts) if message else 0
-    return Block(counted(count, "image") if count else "", "muted", icon="image")
+def _pictures(workspace: Workspace, span: Span | None) -> tuple[Picture, ...]:
+    """The card is made again once they have been read."""
+    return (pictures_of(workspace).of(span.message, THUMBNAIL) or ()) if span and span.message else ()
 
 
 def _keywords(arguments: str) -> str:
@@ -64,7 +66,7 @@ def _keywords(arguments: str) -> str:
 def _prompt(workspace: Workspace, entry: Entry) -> Card:
     run = entry.span
     subject = _subject(workspace, entry.related or run)
-    message = subject.message
+    text = _message_text(workspace, entry.related) if entry.related else run.preview
 
     def whole() -> str:
         fresh = _subject(workspace, entry.related or run)
@@ -78,7 +80,8 @@ def _prompt(workspace: Workspace, entry: Entry) -> Card:
         "accent",
         (Text("Prompt", face="bold"), _note("" if thread is None else f"thread: {thread}")),
         (_note(clock(run.start_ns)),),
-        (_prose(message.text if message else run.preview, lines=20), _images(message)),
+        (_prose(text, lines=20),),
+        pictures=_pictures(workspace, entry.related),
         boxed=True,
         selection=subject.selection,
         whole=whole,
@@ -138,43 +141,73 @@ def _approval(workspace: Workspace, entry: Entry) -> Block:
     if approval.status == "denied":
         reason = f": {approval.result}" if approval.result else ""
         return Block(f"Denied{reason}", "approval", icon="approval")
-    returned = _subject(workspace, entry.span).event(ev.ToolReturned)
+    subject = _subject(workspace, entry.span)
+    if subject.code and subject.event(ev.ArgumentsEdited):
+        return Block("Allowed with the changes above", "approval", icon="edit")
+    returned = subject.event(ev.ToolReturned)
     if returned and returned.edited_arguments:
         edited = _keywords(returned.edited_arguments[:PREVIEW_LENGTH])
         return Block(f"Allowed with changed arguments: {edited}", "approval", icon="edit")
     return Block(f"Allowed after {took(approval)}", "muted", icon="approval")
 
 
-def _returned(workspace: Workspace, call: Span) -> Block:
+def _code(code: dict[str, str]) -> list[Block]:
+    blocks = []
+    for name, source in code.items():
+        blocks += [Block(name.capitalize(), "muted", "small")] * (name != "code")
+        blocks.append(Block(visible_code(source[:_KEPT_CHARS]), face="mono", lines=_CODE_LINES, python=True))
+    return blocks
+
+
+def _output(subject: Subject) -> list[Block]:
+    """What code printed, and then its error, which a long output must not push out of sight."""
+    returned = subject.event(ev.ToolReturned)
+    printed, error = returned.result if returned else "", ""
+    if returned and returned.status == "error":
+        printed, mark, error = f"\n{printed}".rpartition("\nError: ")
+        error = mark + error
+    return [
+        Block(printed[:_KEPT_CHARS], "text", "mono", _OUTPUT_LINES, "result"),
+        Block(error[:_KEPT_CHARS], "error", "mono", _OUTPUT_LINES, "error"),
+    ]
+
+
+def _returned(workspace: Workspace, call: Span) -> list[Block]:
+    if call.status in ("ok", "error") and (subject := _subject(workspace, call)).code:
+        return _output(subject)
     tint = "text" if call.status == "ok" else look_of(workspace, call).tint
     text = call.result if call.result.strip() or call.end_ns is None else "(empty)"
     if text.startswith(("{", "[")):
         with suppress(msgspec.DecodeError):  # Spaces let JSON wrap between its values.
             text = msgspec.json.format(text, indent=0)
-    return Block(text, tint, "mono", icon="result")
+    return [Block(text, tint, "mono", icon="result")]
 
 
 def _call_text(workspace: Workspace, call: Span) -> str:
     subject = _subject(workspace, call)
     called, returned = subject.event(ev.ToolCalled), subject.event(ev.ToolReturned)
     lines = [f"{called.name}({called.arguments})"] if called else []
+    if subject.code:
+        lines = list(subject.code.values())
+    elif returned and returned.edited_arguments:
+        lines += [f"Ran with {returned.edited_arguments}"]
     if returned:
-        lines += [returned.edited_arguments and f"Ran with {returned.edited_arguments}"]
         lines += [returned.traceback or returned.result]
     return "\n".join(filter(None, lines))
 
 
 def _call(workspace: Workspace, entry: Entry) -> Card:
     span = entry.span
-    blocks = []
+    blocks, code = [], _subject(workspace, span).code
     # The answer of a call that ends the run is in the outcome, just below.
     if not (span.name in _ENDING_TOOLS and span.status == "ok"):
-        blocks = [Block(_keywords(span.preview), "muted", "mono", lines=3), _approval(workspace, entry)]
+        blocks = _code(code) or [Block(_keywords(span.preview), "muted", "mono", lines=3)]
+        blocks.append(_approval(workspace, entry))
         if not entry.unfolded and not (entry.related and span.status == "denied"):
-            blocks.append(_returned(workspace, span))
+            blocks += _returned(workspace, span)
     asking = entry.related is not None and entry.related.end_ns is None
     return Card(
-        "tool",
+        "code" if code else "tool",
         "approval" if asking else "tool",
         (Text(span.name, "tool", "mono bold"),),
         () if asking else _status(workspace, span),
@@ -187,7 +220,7 @@ def _call(workspace: Workspace, entry: Entry) -> Card:
 
 def _result(workspace: Workspace, entry: Entry) -> Card:
     return Card(
-        blocks=(_returned(workspace, entry.span),),
+        blocks=tuple(_returned(workspace, entry.span)),
         selection=selection_of(workspace, entry.span),
         whole=lambda: _call_text(workspace, entry.span),
     )
@@ -247,6 +280,7 @@ def _aside(workspace: Workspace, span: Span, icon: str, tint: str, title: str, n
         (_prose(_message_text(workspace, span), lines=6),),
         selection=selection_of(workspace, span),
         whole=(lambda: _message_text(workspace, span)) if span.message else None,
+        pictures=_pictures(workspace, span),
     )
 
 
@@ -257,7 +291,21 @@ def _queued(workspace: Workspace, entry: Entry) -> Card:
     )
 
 
-def _reminder(workspace: Workspace, entry: Entry) -> Card:
+def _media(workspace: Workspace, span: Span) -> Card:
+    call = workspace.trace.span(span.cause)
+    return Card(
+        "image",
+        "tool",
+        (Text("Returned by", "muted"), Text(call.name if call else "a tool", "tool", "mono bold")),
+        (_note("sent to the model"),),
+        selection=selection_of(workspace, span),
+        pictures=_pictures(workspace, span),
+    )
+
+
+def _message(workspace: Workspace, entry: Entry) -> Card:
+    if entry.span.name == "media":
+        return _media(workspace, entry.span)
     return _aside(workspace, entry.span, "info", "warning", entry.span.name.capitalize(), "sent to the model")
 
 
@@ -284,7 +332,7 @@ CARDS: dict[str, Callable[[Workspace, Entry], Card]] = {
     "run": _sub_run,
     "outcome": _outcome,
     "queue": _queued,
-    "message": _reminder,
+    "message": _message,
     "lock": _lock,
     "caller": _caller,
     "turns": lambda _, entry: _link("chevron-up", f"{counted(entry.number, 'earlier turn')} in this thread"),

@@ -49,7 +49,14 @@ class TranscriptModel(QAbstractListModel):
 
     def forget(self, *kinds: str) -> None:
         """Have the cards of these kinds made again."""
-        for key in [key for key in self._cards if key[0] in kinds]:
+        self._forget([key for key in self._cards if key[0] in kinds])
+
+    def forget_message(self, id: str) -> None:
+        """Have the cards that show this message made again."""
+        self._forget([entry.key for entry in self.entries if (entry.related or entry.span).message == id])
+
+    def _forget(self, keys: list[Key]) -> None:
+        for key in self._cards.keys() & keys:
             del self._cards[key]
             self.dataChanged.emit(self.index(self.rows[key]), self.index(self.rows[key]))
 

@@ -19,6 +19,7 @@ from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import counted
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
+from workbench.widgets.pictures import pictures_of
 
 
 def _rule() -> QWidget:
@@ -59,6 +60,7 @@ class ConversationPanel(QWidget):
         listen(self, workspace.stored, self._on_stored)
         listen(self, workspace.events, self._on_events)
         listen(self, costs_of(workspace).changed, self._on_costs)
+        listen(self, pictures_of(workspace).loaded, self._on_pictures)
         listen(self, workspace.imports_changed, self.welcome.refresh)
         self._on_selection(workspace.selection)
 
@@ -140,6 +142,10 @@ class ConversationPanel(QWidget):
     def _on_costs(self, of_requests: bool) -> None:
         self.model.forget("run", "outcome", *["model"] * of_requests)
         self.view.viewport().update()
+
+    def _on_pictures(self, message: str) -> None:
+        self.model.forget_message(message)
+        self.view.set_entries(list(self.model.entries))
 
     def _update(self, keep: int | None = None) -> None:
         top = self._transcript.top

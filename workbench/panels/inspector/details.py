@@ -35,12 +35,21 @@ def _object(subject: Subject) -> Facts:
     if node := objects.nodes.get(id):
         yield "Status", node.status
         yield instances_of(subject.workspace).describe(id)
-        held = node.rows[0].children
+        held = [row for row in node.rows[0].children if not row.function]
         lines = [f"{row.path}: {objects.name(row.object)}".removeprefix(": ") for row in held[:_LISTED]]
         yield "Sub-agents", "\n".join(lines + [f"and {len(held) - _LISTED:,} more"] * (len(held) > _LISTED))
+        yield "Functions", ", ".join(node.functions)
     yield "Threads", ", ".join(history_of(subject.workspace).threads.get(id, ()))
     yield from (fact for fact in _class(subject) if fact[0] not in ("Needs", "Instances"))
     yield "Id", id
+
+
+def _function(subject: Subject) -> Facts:
+    if function := subject.function:
+        yield "Description", function.docstring
+        yield "Defined by its agent" if function.run else "Loaded", clock(function.wall_ns)
+    else:
+        yield "Status", "removed"
 
 
 def _timing(subject: Subject) -> Facts:
@@ -88,6 +97,8 @@ def _call(subject: Subject) -> Facts:
     yield from _timing(subject)
     asked, decided = subject.event(ev.ApprovalAsked), subject.event(ev.ApprovalDecided)
     called, returned = subject.event(ev.ToolCalled), subject.event(ev.ToolReturned)
+    if subject.span and (outer := subject.workspace.trace.span(subject.span.cause)) and outer.kind == "tool":
+        yield "Called by", f"code in {outer.name}"
     if decided:
         wait = f" after {duration(decided.mono_ns - asked.mono_ns)}" if asked else ""
         yield "Approval", ("allowed" if decided.allowed else "denied") + wait
@@ -118,6 +129,7 @@ def _lock(subject: Subject) -> Facts:
 FACTS: dict[str, Callable[[Subject], Facts]] = {
     "class": _class,
     "object": _object,
+    "function": _function,
     "run": _run,
     "model": _request,
     "tool": _call,

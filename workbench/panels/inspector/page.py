@@ -30,6 +30,8 @@ class Page:
     """Called when the tab is first opened."""
     live: bool = True
     """False if it never changes for a subject, and so is loaded once."""
+    when: Callable[[Subject], object] = lambda _: True
+    """Which subjects of those kinds have the tab."""
 
 
 class View(NamedTuple):

@@ -2,15 +2,30 @@
 
 from functools import partial
 
-from workbench.panels.inspector import arguments, attributes, classes, details, message, request, result, role
+from workbench.panels.inspector import (
+    arguments,
+    attributes,
+    classes,
+    code,
+    details,
+    media,
+    message,
+    request,
+    result,
+    role,
+)
 from workbench.panels.inspector.page import Page, TextPage
 
 PAGES = [
     Page("Details", {"run"}, details.DetailsPage),
+    Page("Code", {"tool"}, partial(TextPage, code.read), when=lambda subject: subject.code),
+    Page("Source", {"function"}, partial(TextPage, code.read_function)),
+    Page("Media", {"message", "queue"}, media.MediaPage, when=media.messages_of),
     Page("Arguments", {"tool"}, partial(TextPage, arguments.read)),
     Page("Reply", {"model"}, partial(TextPage, message.read_reply)),
     Page("Message", {"message", "queue"}, partial(TextPage, message.read)),
     Page("Result", {"tool", "run"}, partial(TextPage, result.read)),
+    Page("Media", {"tool"}, media.MediaPage, when=media.messages_of),
     Page("Request", {"model"}, partial(TextPage, request.read), live=False),
     Page("Prompt", {"run"}, partial(TextPage, message.read_prompt), live=False),
     Page("Role", {"run"}, partial(TextPage, role.read), live=False),

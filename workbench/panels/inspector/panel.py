@@ -40,8 +40,8 @@ class InspectorPanel(QWidget):
         self._widgets: dict[object, PageWidget] = {}
         self._loaded: dict[object, Subject] = {}
         """Both are keyed by `Page.build`, since titles repeat."""
-        self._chosen: dict[str, str] = {}
-        """The tab that the user last opened for each kind of subject."""
+        self._chosen: dict[tuple[str, ...], int] = {}
+        """The tab that the user last opened for each kind of subject and set of tabs."""
         self.title, self.summary = Line(), Line()
         self.tabs = QTabBar(expanding=False, drawBase=False)
         self.tabs.setAccessibleName("Pages")
@@ -96,20 +96,21 @@ class InspectorPanel(QWidget):
         try:
             old, new = self._subject, Subject(self._workspace, self._workspace.selection)
             tally = costs_of(self._workspace).tally(new.span) if new.span else None
+            settled = new.span is not None and new.span.end_ns is not None and new.span == old.span
+            if settled and new.selection == old.selection and tally == self._tally:
+                return
+            pages = [page for page in PAGES if new.kind in page.kinds and page.when(new)]
         except TraceError as error:
             self._say(str(error))
             return
-        settled = new.span is not None and new.span.end_ns is not None and new.span == old.span
-        if not (settled and new.selection == old.selection and tally == self._tally):
-            self._subject, self._tally = new, tally
-            if new.kind in classes.KINDS:
-                self._inspection.follow(new.selection)
-            self._describe(new)
-            self._offer(new.kind)
-            self._load()
+        self._subject, self._tally = new, tally
+        if new.kind in classes.KINDS:
+            self._inspection.follow(new.selection)
+        self._describe(new)
+        self._offer(pages)
+        self._load()
 
-    def _offer(self, kind: str) -> None:
-        pages = [page for page in PAGES if kind in page.kinds]
+    def _offer(self, pages: list[Page]) -> None:
         titles = [page.title for page in pages]
         with QSignalBlocker(self.tabs):
             if pages != self._pages:
@@ -118,12 +119,12 @@ class InspectorPanel(QWidget):
                     self.tabs.removeTab(0)
                 for title in titles:
                     self.tabs.addTab(title)
-            self.tabs.setCurrentIndex(titles.index(self._chosen[kind]) if kind in self._chosen else 0)
+            self.tabs.setCurrentIndex(self._chosen.get((self._subject.kind, *titles), 0))
         self.tabs.setVisible(len(pages) > 1)
         self._top.setVisible(bool(pages))
 
     def _on_tab(self, number: int) -> None:
-        self._chosen[self._subject.kind] = self._pages[number].title
+        self._chosen[self._subject.kind, *(page.title for page in self._pages)] = number
         self._load()
 
     def _load(self) -> None:
@@ -157,6 +158,8 @@ class InspectorPanel(QWidget):
         facts = [_KINDS.get(kind, kind.capitalize())]
         if kind == "class" and subject.class_info:
             name = Text(subject.class_info.name, face="bold")
+        elif kind == "function":
+            name, facts = Text(subject.selection.function, "tool", "mono bold"), [f"Function of {owner}"]
         elif span and kind in ("run", "model", "tool"):
             look = look_of(self._workspace, span)
             status = Text(look.label, look.tint)

@@ -10,12 +10,11 @@ from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QResiz
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QToolTip
 
 from workbench import theme
-from workbench.panels.timeline.tips import describe, describe_fold
+from workbench.panels.timeline.tips import Tip, describe, describe_fold
 from workbench.state.objects import objects_of
 from workbench.state.timeline import Lane, Spot
 from workbench.state.timeline_session import TimelineSession
 from workbench.state.timeline_view import ticks
-from workbench.widgets.format import plain_tip
 
 if TYPE_CHECKING:
     from workbench.panels.timeline.scene import Hit, Scene
@@ -114,11 +113,14 @@ class TimelineCanvas(QAbstractScrollArea):
         return rect.translated(self._plot_origin()) if rect else None
 
     def tip_at(self, point: QPoint) -> str:
+        return self._tip(point).text
+
+    def _tip(self, point: QPoint) -> Tip:
         if lane := self._lane_at(point):
-            return self._names.name(lane.object)
+            return Tip(self._names.name(lane.object))
         hit = self._hit(point)
         if hit is None:
-            return ""
+            return Tip()
         if hit.spans == 1:
             return self._describe(hit.spot)
         row, first = hit.spot
@@ -184,7 +186,7 @@ class TimelineCanvas(QAbstractScrollArea):
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            QToolTip.showText(event.globalPos(), plain_tip(self.tip_at(event.pos())), self.viewport())
+            QToolTip.showText(event.globalPos(), self._tip(event.pos()).html, self.viewport())
             return True
         if event.type() == QEvent.Type.Leave:
             self._hover(None)
@@ -243,13 +245,13 @@ class TimelineCanvas(QAbstractScrollArea):
 
     def _pick(self, spot: Spot) -> None:
         self._session.pick(spot)
-        self.setAccessibleDescription(self._describe(spot))
+        self.setAccessibleDescription(self._describe(spot).text)
         self.viewport().update()
 
-    def _describe(self, spot: Spot) -> str:
+    def _describe(self, spot: Spot) -> Tip:
         timeline, span = self._session.timeline, self._session.span(spot)
         if span is None:
-            return ""
+            return Tip()
         end = timeline.extent(spot)[1] if span.end_ns is None else span.end_ns
         return describe(self._session.workspace, span, end, timeline.start)
 

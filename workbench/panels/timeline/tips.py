@@ -1,11 +1,16 @@
 """What the timeline says about a span, in tooltips and to screen readers."""
 
-from peteos.trace import Span
-from workbench.state import Workspace
-from workbench.state.objects import objects_of
-from workbench.state.subject import look_of
-from workbench.widgets.format import clock, duration, one_line, tokens
+from typing import NamedTuple
 
+from peteos.debug import visible_code
+from peteos.trace import Span
+from workbench.state import Selection, Workspace
+from workbench.state.objects import objects_of
+from workbench.state.subject import Subject, look_of
+from workbench.widgets.format import clip, clock, duration, one_line, plain_tip, tokens
+from workbench.widgets.highlight import python_html
+
+_CODE_LINES, _CODE_CHARS = 12, 1000
 _TITLES = {
     "run": "Run of {}",
     "model": "Model request to {}",
@@ -24,7 +29,23 @@ _STATES = {
 }
 
 
-def describe(workspace: Workspace, span: Span, end: int, origin: int) -> str:
+class Tip(NamedTuple):
+    about: str = ""
+    code: str = ""
+    result: str = ""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, self))
+
+    @property
+    def html(self) -> str:
+        if not self.code:
+            return plain_tip(self.text)
+        return plain_tip(self.about) + python_html(self.code) + plain_tip(self.result)
+
+
+def describe(workspace: Workspace, span: Span, end: int, origin: int) -> Tip:
     """`end` is how far the span has come, and `origin` the zero of the axis."""
     state = look_of(workspace, span).label
     state = _STATES.get((span.kind, state), state)
@@ -36,13 +57,19 @@ def describe(workspace: Workspace, span: Span, end: int, origin: int) -> str:
     ]
     if span.input_tokens or span.output_tokens:
         lines.append(f"{tokens(span.input_tokens)} tokens in, {tokens(span.output_tokens)} out")
-    if span.preview:
+    if span.kind == "tool" and (outer := workspace.trace.span(span.cause)) and outer.kind == "tool":
+        lines.append(f"Called by code in {one_line(outer.name, 80)}")
+    code = _start(Subject(workspace, Selection(span=span.id)).code.get("code", ""))
+    if span.preview and not code:
         lines.append(one_line(span.preview, 160))
-    if span.result:
-        lines.append(f"→ {one_line(span.result, 160)}")
-    return "\n".join(lines)
+    return Tip("\n".join(lines), code, f"→ {one_line(span.result, 160)}" if span.result else "")
 
 
-def describe_fold(spans: int, failed: int, ns: int) -> str:
+def _start(code: str) -> str:
+    lines = visible_code(clip(code.strip("\n"), _CODE_CHARS)).split("\n")
+    return "\n".join(lines[:_CODE_LINES] + ["…"] * (len(lines) > _CODE_LINES))
+
+
+def describe_fold(spans: int, failed: int, ns: int) -> Tip:
     errors = f", {failed:,} failed" if failed else ""
-    return f"{spans:,} spans in {duration(ns)}{errors}\nDouble-click to zoom in."
+    return Tip(f"{spans:,} spans in {duration(ns)}{errors}\nDouble-click to zoom in.")

@@ -12,6 +12,7 @@ from PySide6.QtCore import QMimeData, Qt
 from PySide6.QtGui import QKeyEvent, QResizeEvent, QShowEvent, QTextCursor, QTextOption, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QSizePolicy
 
+from peteos.debug import real_code, visible_code
 from workbench.widgets.code_view import PART_CHARS, CodeView
 from workbench.widgets.schema_form.values import write_json
 
@@ -92,6 +93,23 @@ class TextField(CodeView):
         before.movePosition(QTextCursor.MoveOperation.Start, QTextCursor.MoveMode.KeepAnchor)
         text, at = self.code(), len(before.selectedText())
         self.set_code(text[:at] + pasted + text[at:], self._language)
+
+
+class CodeField(TextField):
+    """Python source, with its hidden characters spelled. A new line keeps the indentation."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(visible_code(code), real_code, "Python code", "python")
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and not self.isReadOnly():
+            before = self.textCursor()
+            before.setPosition(before.selectionStart())
+            before.movePosition(QTextCursor.MoveOperation.StartOfBlock, QTextCursor.MoveMode.KeepAnchor)
+            line = before.selectedText()
+            self.insertPlainText("\n" + line.removesuffix(line.lstrip()) + "    " * line.endswith(":"))
+        else:
+            super().keyPressEvent(event)
 
 
 class ChoiceField(QComboBox):

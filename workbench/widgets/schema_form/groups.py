@@ -14,7 +14,7 @@ from workbench.widgets.buttons import icon_button
 from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import clip, plain_tip, pretty
 from workbench.widgets.labels import plain_label
-from workbench.widgets.schema_form.fields import BLANK, ChoiceField, TextField
+from workbench.widgets.schema_form.fields import BLANK, ChoiceField, CodeField, TextField
 from workbench.widgets.schema_form.shape import Shape
 from workbench.widgets.schema_form.values import read_integer, read_json, read_number, write_json
 
@@ -88,8 +88,11 @@ def _typed(shape: Shape, value: Any) -> TextField | None:
     blank = value is BLANK
     if shape.kind == "string":
         text = "" if blank else value
+        is_python = shape.schema.get("contentMediaType") == PYTHON_MEDIA_TYPE
+        if isinstance(text, str) and is_python and shape.multiline:
+            return CodeField(text)
         if isinstance(text, str) and visible(text) == text and not _PADDING.search(text):
-            if shape.schema.get("contentMediaType") == PYTHON_MEDIA_TYPE:
+            if is_python:
                 return TextField(text, str, "a Python expression", "python", lines=False)
             return TextField(text, str, "empty text")
     elif shape.kind == "integer" and (blank or type(value) is int):
@@ -215,11 +218,11 @@ class ObjectField(QWidget):
         holder.setSpacing(2)
         about = plain_label(clip(shape.about, _ABOUT_CHARS), wrap=True, muted=True)
         about.setToolTip(plain_tip(shape.about if len(shape.about) > _ABOUT_CHARS else ""))
-        if shape.properties or shape.kind == "array":
+        if shape.properties or shape.kind == "array" or shape.multiline:
             # Under its name, or each level would lose a column's width.
             self._grid.addWidget(label, row, 0)
             self._grid.addWidget(about, row, 1)
-            holder.setContentsMargins(18, 0, 0, 4)
+            holder.setContentsMargins(0 if shape.multiline else 18, 0, 0, 4)
             holder.addWidget(slot)
             self._grid.addLayout(holder, row + 1, 0, 1, 2)
         else:

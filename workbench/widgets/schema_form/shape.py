@@ -41,6 +41,7 @@ class Shape:
         mixed = any(key in self.schema for key in ("$ref", "anyOf", "oneOf", "allOf", "prefixItems"))
         self.kind = "" if mixed else str(kinds)
         """A JSON type, or nothing if no one type's editor would do."""
+        self.multiline = self.schema.get("multiline") is True
         self.choices: list[Any] = [self.schema["const"]] if "const" in self.schema else self._get("enum", [])
         self.properties: dict[str, Any] = self._get("properties", {})
         self.required: list[Any] = self._get("required", [])

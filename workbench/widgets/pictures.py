@@ -1,0 +1,154 @@
+"""Reads a message's images and files from the trace, on a thread of its own. Nothing is ever fetched."""
+
+import binascii
+import io
+from collections import OrderedDict
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QImage
+
+from peteos.conversation import ContentPart
+from peteos.debug import visible
+from peteos.trace import Trace, TraceError
+from workbench.state import Signal, Workspace
+from workbench.widgets.format import one_line, size
+
+MAX_PIXELS = 64_000_000
+THUMBNAIL = 400
+MOST_SHOWN = 20
+"""Of one message."""
+_KEPT_BYTES = 96 << 20
+_KEPT_MESSAGES = 2000
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+_CHUNK = 1 << 20
+_POLL_MS = 15
+
+
+class Picture(NamedTuple):
+    """Without an image, it is shown as a chip with an icon and its label."""
+
+    label: str
+    icon: str = "image"
+    image: QImage | None = None
+
+
+Key = tuple[str, int]
+
+
+class Pictures(QObject):
+    def __init__(self, trace: Trace) -> None:
+        super().__init__()
+        self.loaded: Signal[[str]] = Signal()
+        """The id of a message that turned out to have some."""
+        self._trace = trace
+        self._kept: OrderedDict[Key, tuple[Picture, ...]] = OrderedDict()
+        self._bytes = 0
+        self._wanted: dict[Key, None] = {}
+        self._reading: tuple[Key, Future[tuple[Picture, ...]]] | None = None
+        self._thread = ThreadPoolExecutor(1, "pictures")
+        self._poll = QTimer(self, interval=_POLL_MS)
+        self._poll.timeout.connect(self._advance)
+
+    def of(self, message: str, side: int) -> tuple[Picture, ...] | None:
+        """A message's pictures, none longer than `side` pixels. None until they have been read."""
+        key = message, side
+        if key in self._kept:
+            self._kept.move_to_end(key)
+            return self._kept[key]
+        if not (self._reading and self._reading[0] == key):
+            self._wanted.pop(key, None)
+            self._wanted[key] = None
+        if not self._poll.isActive():
+            self._poll.start()
+        return None
+
+    def _advance(self) -> None:
+        """One is read at a time, the latest first: the user may have scrolled past the others."""
+        if self._reading and self._reading[1].done():
+            (key, future), self._reading = self._reading, None
+            self._keep(key, future.result())
+        if self._reading:
+            return
+        if self._wanted:
+            key, _ = self._wanted.popitem()
+            self._reading = key, self._thread.submit(_read, self._trace.path, *key)
+        else:
+            self._poll.stop()
+
+    def _keep(self, key: Key, pictures: tuple[Picture, ...]) -> None:
+        while self._kept and (self._bytes > _KEPT_BYTES or len(self._kept) >= _KEPT_MESSAGES):
+            self._bytes -= _weight(self._kept.popitem(last=False)[1])
+        self._kept[key] = pictures
+        self._bytes += _weight(pictures)
+        if pictures:
+            self.loaded.emit(key[0])
+
+
+def _weight(pictures: tuple[Picture, ...]) -> int:
+    return sum(picture.image.sizeInBytes() for picture in pictures if picture.image)
+
+
+def _read(path: Path, id: str, side: int) -> tuple[Picture, ...]:
+    try:
+        with Trace(path) as trace:
+            message = trace.message(id)
+    except TraceError as error:
+        return (Picture(str(error), "error"),)
+    parts = [part for part in message.content_parts if part.type != "text"] if message else []
+    more = len(parts) - MOST_SHOWN
+    pictures = tuple(picture_of(part, side) for part in parts[:MOST_SHOWN])
+    return pictures + (Picture(f"and {more:,} more", "info"),) * (more > 0)
+
+
+def picture_of(part: ContentPart, side: int) -> Picture:
+    is_image = part.type == "image"
+    name = one_line(visible(part.name), 80)
+    if part.url[:5].lower() != "data:":
+        return Picture(f"Not loaded: {one_line(visible(part.url[:300]))}", "link")
+    start = part.url.find(",") + 1
+    weight = size((len(part.url) - start) * 3 // 4)
+    if not is_image:
+        return Picture(f"{name or 'PDF'} · {weight}", "file")
+    try:
+        # In pieces, between which the window's thread gets its turn.
+        data = io.BytesIO()
+        for at in range(start, len(part.url), _CHUNK):
+            data.write(binascii.a2b_base64(part.url[at : at + _CHUNK]))
+        about, image = _decode(data, side)
+    except Exception:  # Pillow has many errors for a damaged file.
+        about, image = "This image cannot be read", None
+    return Picture(" · ".join(filter(None, (name, about, weight))), "image" if image else "warning", image)
+
+
+def _decode(data: io.BytesIO, side: int) -> tuple[str, QImage | None]:
+    from PIL import Image, ImageOps
+
+    limit = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
+    try:
+        image: Image.Image = Image.open(data, formats=_FORMATS)
+    except Image.DecompressionBombError:
+        return f"Not shown: {limit}", None
+    about = f"{image.width:,} × {image.height:,} {image.format}"
+    if image.width * image.height > MAX_PIXELS:
+        return f"Not shown: {about} is {limit}", None
+    if image.mode == "I;16":
+        image = image.point(lambda level: level / 257).convert("L")
+    elif image.mode in ("P", "1"):  # These would be shrunk by dropping pixels.
+        image = image.convert("RGBA" if image.mode == "P" else "L")
+    image.thumbnail((side, side))
+    image = ImageOps.exif_transpose(image).convert("RGBA")
+    pixels = image.tobytes()
+    return about, QImage(pixels, image.width, image.height, QImage.Format.Format_RGBA8888).copy()
+
+
+_BY_WORKSPACE: WeakKeyDictionary[Workspace, Pictures] = WeakKeyDictionary()
+
+
+def pictures_of(workspace: Workspace) -> Pictures:
+    if workspace not in _BY_WORKSPACE:
+        _BY_WORKSPACE[workspace] = Pictures(workspace.trace)
+    return _BY_WORKSPACE[workspace]
