@@ -5,9 +5,10 @@ bytes and its worker is given back. So no number of sub-agents or open approvals
 """
 
 import asyncio
+import math
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 
@@ -52,7 +53,7 @@ class _Stopped(Exception):
     pass
 
 
-def raising(kind: str, message: str) -> Answer:
+def raising(kind: str, message: str) -> Any:
     return {"exc_type": kind, "message": message.encode(errors="replace").decode()}
 
 
@@ -127,35 +128,38 @@ class Execution:
             return
         ended: Ended | None = None
         try:
-            with pool.monty().checkout(limits=self._limits(), external_modules=self._modules) as session:
-                pid = session.worker_pid
-                try:
-                    self._hold(pid)
-                    ended = self._drive(session)
-                finally:
-                    with self._changed:
-                        if self._pid == pid:  # Parked code may already be going on in another worker.
-                            self._pid = None
-                    pool.busy.discard(pid or 0)
+            with self._checkout() as session, self._holding(session.worker_pid):
+                ended = self._drive(session)
         except BaseException as error:  # Also a panic in Monty: the loop must hear of it.
             ended = ended or Ended(error=self._stopped or faults.describe(error, self._environment))
         if ended:
             self._post(ended)
 
-    def _limits(self) -> Any:
-        return {
-            "max_feed_duration_secs": self._environment.seconds,
-            "max_memory": self._environment.memory_mb << 20,
-            "max_suspensions": 2 * self._environment.max_calls + 1000,
-        }
+    def _checkout(self) -> Any:
+        return pool.monty().checkout(
+            limits={
+                "max_feed_duration_secs": self._environment.seconds,
+                "max_memory": self._environment.memory_mb << 20,
+                "max_suspensions": 2 * self._environment.max_calls + 1000,
+            },
+            os_policy={"sleep_system_max": math.inf},  # A sleep is refused, not silently shortened.
+            external_modules=self._modules,
+        )
 
-    def _hold(self, pid: int | None) -> None:
+    @contextmanager
+    def _holding(self, pid: int) -> Iterator[None]:
+        """Let `stop` kill this worker, for just as long as it is ours."""
         with self._changed:
             if self._stopped:
                 raise _Stopped
             self._pid = pid
-            if pid:
-                pool.busy.add(pid)
+        with pool.using(pid):
+            try:
+                yield
+            finally:
+                with self._changed:
+                    if self._pid == pid:  # Parked code may already be going on in another worker.
+                        self._pid = None
 
     def _print(self, _stream: str, text: str) -> None:
         self.printed.add(text)

@@ -58,6 +58,11 @@ def _traceback(error: Any, limits: Environment) -> str:
         message = f"MemoryError: the code needed more than {limits.memory_mb} MB. Hold less data at once."
     elif message.startswith(_CALLS):
         message = too_many_calls(limits)
+    elif "cannot suspend in this synchronous context" in message:
+        message = (
+            "NotImplementedError: a call out of the sandbox cannot be made by map(), filter(), a key= "
+            "function or a special method. Use a loop or a comprehension."
+        )
     frames = (_frame(frame) for frame in error.traceback() if _is_written(frame))
     places = [place for place, _ in groupby(frames)]
     if len(places) > _FRAMES:
@@ -73,4 +78,4 @@ def _is_written(frame: Any) -> bool:
 def _frame(frame: Any) -> str:
     inside = f", in {frame.function_name}" if frame.function_name not in (None, "<module>") else ""
     line = shorten(as_written(frame.source_line or "").strip(), 300)
-    return f"  line {frame.line}{inside}: {line}".rstrip(": ")
+    return f"  line {frame.line}{inside}: {line}"

@@ -10,6 +10,7 @@ assert double(2) == 4
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from peteos.repl.functions import Function, make_function, public_functions
@@ -56,4 +57,7 @@ def read_functions(source: str) -> list[Function]:
             functions.append(make_function(code, docstring, "".join(tests), name))
         except ValueError as error:
             raise ValueError(f"In the function {name}: {error}") from None
+    for name, count in Counter(function.name for function in functions).most_common(1):
+        if count > 1:
+            raise ValueError(f"The function {name} is there twice or more. Keep one.")
     return functions

@@ -4,10 +4,12 @@ import atexit
 import os
 import signal
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
+
+from peteos.repl.reaper import Reaper
 
 if TYPE_CHECKING:
     from pydantic_monty import Monty
@@ -23,8 +25,10 @@ class Pool:
         self._mutex = threading.Lock()
         self._starting = threading.Lock()
         self._threads = 0
+        self._process = 0
         self._unfinished = 0
         self._monty: Monty | None = None
+        self._reaper: Reaper | None = None
         self.busy: set[int] = set()
         """The process ids of the workers that hold code now."""
 
@@ -34,6 +38,12 @@ class Pool:
         return self._unfinished > MAX_WORKERS
 
     def submit(self, job: Callable[[], None]) -> None:
+        if self._process not in (0, os.getpid()):  # Monty's own threads are gone, so it would hang.
+            raise RuntimeError(
+                "The sandbox cannot run in a process that was forked after using it. "
+                "Start the process with multiprocessing's 'spawn' method."
+            )
+        self._process = os.getpid()
         with self._mutex:
             if self._threads <= self._unfinished and self._threads < MAX_WORKERS:
                 threading.Thread(target=self._serve, name="peteos sandbox", daemon=True).start()
@@ -53,11 +63,26 @@ class Pool:
                 from pydantic_monty import Monty
 
                 self._monty = Monty(min_processes=0, max_processes=MAX_WORKERS).__enter__()
+                self._reaper = Reaper()
             return self._monty
 
+    @contextmanager
+    def using(self, pid: int) -> Iterator[None]:
+        """Count a worker as busy."""
+        assert self._reaper
+        self.busy.add(pid)
+        self._reaper.tell(pid, busy=True)
+        try:
+            yield
+        finally:
+            self._reaper.tell(pid, busy=False)
+            self.busy.discard(pid)
+
     def close(self) -> None:
-        for pid in tuple(self.busy):
-            kill(pid)
+        if self._process != os.getpid():
+            return
+        if self._reaper:
+            self._reaper.close()
         if self._monty is not None:
             self._monty.__exit__(None, None, None)
 

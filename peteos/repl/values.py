@@ -146,7 +146,7 @@ class Entering(_Copier):
         self._count(depth=depth)
         if is_model(kind):
             return self.of(value.model_dump(by_alias=False, warnings=False), depth + 1, value)
-        if hasattr(kind, "__pydantic_serializer__"):
+        if dataclasses.is_dataclass(kind) and hasattr(kind, "__pydantic_serializer__"):
             return self.of(kind.__pydantic_serializer__.to_python(value, warnings=False), depth + 1, value)
         if dataclasses.is_dataclass(kind):
             value, like = {f.name: getattr(value, f.name) for f in dataclasses.fields(kind)}, value
