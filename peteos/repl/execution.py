@@ -10,7 +10,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
-from typing import Any
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
@@ -24,7 +24,7 @@ _HOLD = 0.5
 _HOLD_STEP = 0.005
 _SLEEPS = ("system.sleep", "system.async_sleep")
 
-Answer = dict[str, Any]
+Answer: TypeAlias = Any
 """What Monty's `resume` takes."""
 Feed = tuple[str, dict[str, Any] | None]
 """Source, and the variables to set before it runs."""
@@ -53,7 +53,7 @@ class _Stopped(Exception):
     pass
 
 
-def raising(kind: str, message: str) -> Any:
+def raising(kind: str, message: str) -> Answer:
     return {"exc_type": kind, "message": message.encode(errors="replace").decode()}
 
 
