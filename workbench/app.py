@@ -4,11 +4,11 @@ import os
 import signal
 import socket
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,8 +16,12 @@ from PySide6.QtCore import QSettings, QSocketNotifier, QTimer
 from PySide6.QtWidgets import QApplication
 
 from peteos.debug import Imported, Problem
-from workbench.host import open_workspace
+from peteos.trace import TraceError, memory_path
+from workbench.actions.library import wants_recording
+from workbench.host import Link, open_workspace
+from workbench.host.store import prepare_store, store_path, tidy_store
 from workbench.state import Workspace
+from workbench.state.library import UNRECORDED, is_trace, library_of
 from workbench.window import MainWindow
 
 _NAME = "peteos-workbench"
@@ -25,20 +29,29 @@ _CLOSE_SECONDS = 2.9
 _QUIT_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def run(start: Callable[[Workspace], object]) -> int:
-    """Show the window, call `start`, and return when the window has closed. Needs a QApplication."""
+def run(
+    start: Callable[[Workspace], object],
+    connect: Callable[[Path], Link] = open_workspace,
+    record: Path | None = None,
+) -> int:
+    """Show the window, call `start`, and return when the window has closed. Needs a QApplication.
+
+    `connect` makes the link, given the trace to record to. That is `record`, or else the user's own.
+    """
     QApplication.setApplicationName(_NAME)
     QApplication.setQuitOnLastWindowClosed(False)
     settings = QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "peteos", "workbench")
-    with (
-        _quit_on_signals(),
-        tempfile.TemporaryDirectory(prefix=f"{_NAME}-", ignore_cleanup_errors=True) as folder,
-    ):
-        link = open_workspace(Path(folder) / "session.ptrace")
+    home = record or store_path()
+    with _quit_on_signals():
+        path, problem = _usable(home) if record or wants_recording(settings) else (memory_path(), None)
+        link = connect(path)
         try:
+            library_of(link.workspace).home = home
             window = MainWindow(link.workspace, settings)
             window.shell.closing.connect(_quit)
             window.show()
+            if problem:
+                _report(link.workspace, problem)
             start(link.workspace)
             QApplication.exec()
             if window.isVisible():  # A signal ended the loop.
@@ -50,6 +63,8 @@ def run(start: Callable[[Workspace], object]) -> int:
         finally:
             began = time.monotonic()
             stopped = link.close()
+    if not problem and home.exists():
+        tidy_store(home, began + _CLOSE_SECONDS - time.monotonic())
     if not stopped:
         _abandon()
     # Python waits for every thread that user code started, unless something ends the wait.
@@ -59,11 +74,31 @@ def run(start: Callable[[Workspace], object]) -> int:
     return 0
 
 
+def _usable(path: Path) -> tuple[Path, Problem | None]:
+    try:
+        prepare_store(path)
+    except (TraceError, OSError) as error:
+        advice = "To record again, mend that or move the file away, then choose File > Record runs."
+        return memory_path(), Problem(f"Runs are not being recorded. {error}\n{UNRECORDED} {advice}")
+    return path, None
+
+
+def _report(workspace: Workspace, problem: Problem) -> None:
+    print(problem.message, file=sys.stderr)
+    workspace.problem.emit(problem)
+
+
 def open_targets(workspace: Workspace, targets: Sequence[str], invoke: Sequence[str] | None = None) -> None:
     """Open the targets, or the demo if there are none. `invoke` is a class's name and a prompt for it."""
     if not targets:
         workspace.open_demo()
+    for file in filter(is_trace, targets):
+        if problem := library_of(workspace).open(file):
+            print(problem.message, file=sys.stderr)
+    targets = [target for target in targets if not is_trace(target)]
     opened: list[Imported] = []
+    if invoke and not targets:
+        _invoke(workspace, opened, *invoke)
 
     def count(imported: Imported) -> None:
         opened.append(imported)
@@ -77,10 +112,7 @@ def open_targets(workspace: Workspace, targets: Sequence[str], invoke: Sequence[
 
 
 def _invoke(workspace: Workspace, opened: list[Imported], name: str, prompt: str) -> None:
-    def refuse(problem: Problem) -> None:
-        print(problem.message, file=sys.stderr)
-        workspace.problem.emit(problem)
-
+    refuse = partial(_report, workspace)
     classes = {info.id: info for imported in opened for info in imported.classes}
     found = [info.id for info in classes.values() if name in (info.name, info.id)]
     if len(found) == 1:

@@ -18,6 +18,7 @@ from workbench.actions import (
     files,
     instances,
     layout,
+    library,
     models,
     notices,
     reloading,
@@ -55,6 +56,7 @@ DOCKS = [
 FEATURES: list[Callable[[Shell], object]] = [
     files.install,
     reloading.install,
+    library.install,
     exporting.install,
     running.install,
     roles.install,

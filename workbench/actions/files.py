@@ -10,6 +10,8 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 from workbench import theme
 from workbench.actions.shell import Shell
 from workbench.panels.classes import ClassesPanel
+from workbench.state import Workspace
+from workbench.state.library import SUFFIX, is_trace, library_of
 from workbench.state.workspace import DEMO
 from workbench.widgets.listen import listen
 
@@ -41,17 +43,24 @@ def install(shell: Shell) -> object:
     return recent, _Drops(shell)
 
 
+def _open_path(workspace: Workspace, path: str) -> None:
+    if is_trace(path):
+        library_of(workspace).open(path)
+    else:
+        workspace.open_target(path)
+
+
 def _choose_paths(shell: Shell, title: str, mode: QFileDialog.FileMode) -> None:
     def chosen(paths: list[str]) -> None:
         for path in paths:
             shell.settings.setValue(_FOLDER_KEY, str(Path(path).parent))
-            shell.workspace.open_target(path)
+            _open_path(shell.workspace, path)
 
     dialog = QFileDialog(shell.window, title, str(shell.settings.value(_FOLDER_KEY, "")))
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setFileMode(mode)
     if mode != QFileDialog.FileMode.Directory:
-        dialog.setNameFilters(["Python files (*.py)", "All files (*)"])
+        dialog.setNameFilters([f"Python files and traces (*.py *{SUFFIX})", "All files (*)"])
     dialog.filesSelected.connect(chosen)
     dialog.open()
 
@@ -121,7 +130,7 @@ class _Drops(QObject):
         if not isinstance(event, QDropEvent):
             return False
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        targets = [path for path in paths if path.suffix.lower() in (".py", ".pyw") or path.is_dir()]
+        targets = [path for path in paths if path.suffix.lower() in (".py", ".pyw", SUFFIX) or path.is_dir()]
         if not targets:
             return False
         # Never a move, after which a file manager would delete the file.
@@ -129,7 +138,7 @@ class _Drops(QObject):
         event.accept()
         if event.type() == QEvent.Type.Drop:
             for path in targets:
-                self._workspace.open_target(str(path))
+                _open_path(self._workspace, str(path))
         return True
 
 

@@ -25,7 +25,9 @@ def _parser() -> argparse.ArgumentParser:
         epilog=f"commands:{commands}" if commands else None,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("targets", nargs="*", metavar="TARGET", help="a .py file, package or dotted name")
+    parser.add_argument(
+        "targets", nargs="*", metavar="TARGET", help="a .py file, package, dotted name or .ptrace file"
+    )
     parser.add_argument(
         "--invoke", nargs=2, metavar=("CLASS", "PROMPT"), help="make an instance of CLASS and send it PROMPT"
     )

@@ -4,7 +4,7 @@ import sys
 from os import PathLike
 from time import monotonic
 
-from peteos.debug import Command, Notice, Problem
+from peteos.debug import Command, Notice
 from peteos.events import Event
 from peteos.trace import Trace
 from workbench.host.bridge import Bridge
@@ -26,8 +26,7 @@ class Link:
         self._bridge = Bridge(self._receive)
         self._recorder = Recorder(trace_path, self._bridge.wake)
         self.workspace = Workspace(Trace(trace_path), self._submit)
-        self._change = self.workspace.trace.change()
-        self._recording = True
+        self._recorder.serve(self.workspace)
         self._closed = False
         self._thread = AgentThread(self._send)
         self._watchdog = Watchdog(self._thread, self.workspace)
@@ -68,12 +67,7 @@ class Link:
         if self._closed:  # An answer may have closed the window.
             return
         self._watchdog.watch()
-        if self._recording and (error := self._recorder.writer.error):
-            self._recording = False
-            self.workspace.problem.emit(Problem(str(error)))
-        if (change := self.workspace.trace.change()) != self._change:
-            self._change = change
-            self.workspace.stored.emit()
+        self._recorder.check()
 
 
 def open_workspace(trace_path: str | PathLike[str]) -> Link:

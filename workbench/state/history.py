@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+import msgspec
+
 from peteos import events as ev
+from peteos.conversation import Message
 
 if TYPE_CHECKING:
     from workbench.state.workspace import Workspace
 
 STREAM_CHARS = 50_000
 KEPT_STREAMS = 200
-"""How many finished requests keep their stream. A trace holds neither reasoning nor a stopped reply."""
+"""How many finished requests keep their stream. A trace does not hold the text of a stopped reply."""
 
 
 @dataclass(slots=True)
@@ -24,6 +27,21 @@ class Stream:
     reasoning: str = ""
     retry: ev.Retried | None = None
     version: int = 0
+
+
+def reasoning_of(reply: Message | None) -> str:
+    """What a stored reply keeps of the model's reasoning. Servers may repeat it in several fields."""
+    try:
+        fields = msgspec.json.decode(reply.extra, type=dict) if reply and reply.extra else {}
+    except msgspec.DecodeError:
+        return ""
+    for name in ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks"):
+        value = fields.get(name)
+        blocks = [block for block in value if isinstance(block, dict)] if isinstance(value, list) else []
+        pieces = [value, *(block.get(key) for block in blocks for key in ("text", "thinking", "summary"))]
+        if text := "".join(piece for piece in pieces if isinstance(piece, str)):
+            return text
+    return ""
 
 
 class History:

@@ -33,6 +33,7 @@ class TimelineSession:
         self._stale = True
         self._picking = False
         workspace.stored.connect(self._stored)
+        workspace.replaced.connect(self._replaced)
         workspace.runs_changed.connect(self._stored)
         workspace.selection_changed.connect(self._selected)
 
@@ -84,6 +85,12 @@ class TimelineSession:
     def _stored(self) -> None:
         self._stale = True
         self.wanted.emit()
+
+    def _replaced(self) -> None:
+        """Spans are known by number, and the numbers read so far may now stand for others or for none."""
+        self._scope = self.root = None
+        self.timeline, self.camera = Timeline(), Camera()
+        self._selected(self.workspace.selection)
 
     def _selected(self, selection: Selection) -> None:
         if not self._picking:

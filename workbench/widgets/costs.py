@@ -64,6 +64,10 @@ class Costs(QObject):
                 self._behind[root] = root not in self._behind
         self._schedule()
 
+    def forget(self) -> None:
+        self._ledgers, self._behind, self._new = {}, {}, set()
+        self.changed.emit(True)
+
     @property
     def _loading(self) -> bool:
         return self._loader is not None and not self._loaded
@@ -109,8 +113,7 @@ class Costs(QObject):
             if not self._loader.is_alive():
                 self._loaded = True
                 # These were begun with no prices.
-                self._ledgers, self._behind, self._new = {}, {}, set()
-                self.changed.emit(True)
+                self.forget()
         elif self._behind:
             self._read(next(iter(self._behind)))
         self._schedule()
@@ -135,5 +138,6 @@ _BY_WORKSPACE: WeakKeyDictionary[Workspace, Costs] = WeakKeyDictionary()
 def costs_of(workspace: Workspace) -> Costs:
     if workspace not in _BY_WORKSPACE:
         _BY_WORKSPACE[workspace] = costs = Costs(workspace.trace)
+        workspace.replaced.connect(costs.forget)
         workspace.stored.connect(costs.refresh)
     return _BY_WORKSPACE[workspace]

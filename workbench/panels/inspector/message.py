@@ -3,7 +3,7 @@
 from peteos.conversation import Message
 from peteos.events import ModelReplied, RunStarted
 from workbench.panels.inspector.page import View
-from workbench.state.history import Stream, history_of
+from workbench.state.history import Stream, history_of, reasoning_of
 from workbench.state.subject import Subject
 
 
@@ -30,6 +30,6 @@ def read_reply(subject: Subject) -> list[View] | str:
     elif replied and replied.detail:
         cut = replied.status == "truncated"
         views = [View("Text" if cut else "Error", replied.detail, "text"), *([] if cut else views)]
-    if stream.reasoning:
-        views.append(View("Reasoning", stream.reasoning, "text"))
+    if reasoning := reasoning_of(subject.message) or stream.reasoning:
+        views.append(View("Reasoning", reasoning, "text"))
     return views or ("The model gave no reply." if replied else "Waiting for the model.")
