@@ -1,12 +1,14 @@
 """The objects seen so far: their names, their tree and what each is doing.
 
 To show an object anywhere, use `objects_of(workspace).name(object_id)`: "Desk", then "Desk #2".
-Call `objects_of` when the panel is built, since it learns from the events that follow.
+Call `objects_of` when the panel is built, since it learns from the events that follow. An object of
+another time or process has no place in the tree, and has the name that its recording gives it.
 """
 
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -14,6 +16,7 @@ from weakref import WeakKeyDictionary
 
 from peteos import events as ev
 from peteos.debug import CallMoved, Notice, ObjectGone
+from peteos.trace import Trace, TraceError
 from workbench.state.signal import Signal
 
 if TYPE_CHECKING:
@@ -77,8 +80,14 @@ class Node:
         return Status.FAILED if self.failed else Status.GONE if self.gone else Status.IDLE
 
 
+def _numbered(class_name: str, number: int) -> str:
+    return class_name + (f" #{number}" if number > 1 else "")
+
+
 class Objects:
-    def __init__(self) -> None:
+    def __init__(self, trace: Trace | None = None) -> None:
+        self._trace = trace
+        self._stored_names: dict[str, str] = {}
         self.nodes: dict[str, Node] = {}
         self.top = Row()
         self.grown: Signal[[list[Row]]] = Signal()
@@ -93,7 +102,14 @@ class Objects:
 
     def name(self, object_id: str) -> str:
         node = self.nodes.get(object_id)
-        return node.name if node else object_id
+        return node.name if node else self._stored_name(object_id)
+
+    def _stored_name(self, object_id: str) -> str:
+        if self._trace and object_id not in self._stored_names:
+            with suppress(TraceError):
+                if found := self._trace.instance(object_id):
+                    self._stored_names[object_id] = _numbered(*found)
+        return self._stored_names.get(object_id, object_id)
 
     def take(self, events: list[ev.Event]) -> None:
         for event in events:
@@ -135,7 +151,7 @@ class Objects:
         if event.object not in self.nodes:
             self._instances[event.class_name] += 1
             number = self._instances[event.class_name]
-            self.nodes[event.object] = Node(event.class_name + (f" #{number}" if number > 1 else ""))
+            self.nodes[event.object] = Node(_numbered(event.class_name, number))
             if not parent or parent.rows[0].depth >= MAX_DEPTH:
                 self._append(self.top, event.object)
         elif self.nodes[event.object].gone:  # It was dropped, but the user's code had kept it.
@@ -177,7 +193,7 @@ _BY_WORKSPACE: WeakKeyDictionary[Workspace, Objects] = WeakKeyDictionary()
 def objects_of(workspace: Workspace) -> Objects:
     """The one `Objects` that follows this workspace."""
     if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = objects = Objects()
+        _BY_WORKSPACE[workspace] = objects = Objects(workspace.trace)
         workspace.events.connect(objects.take)
         workspace.notices.connect(objects.take_notice)
     return _BY_WORKSPACE[workspace]

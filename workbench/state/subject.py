@@ -40,7 +40,8 @@ _LOOKS = {
 def look_of(workspace: Workspace, span: Span) -> Look:
     if span.end_ns is not None:
         return _LOOKS.get(span.status, Look(span.status, "info", "muted"))
-    if span.object in workspace.live_objects:
+    elsewhere = span.object not in objects_of(workspace).nodes
+    if span.object in workspace.live_objects or (elsewhere and workspace.trace.is_live(span.run)):
         return Look("running", "run", "accent")
     return Look("unfinished", "warning", "muted")
 

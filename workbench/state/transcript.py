@@ -58,7 +58,7 @@ class Transcript:
         self._turns, self._turn_count, self._folds, self._windows = [], TURN_PAGE, {}, {}
         if run:
             self._window(run)
-            self._turns = self._history.turns_until(run.id)
+            self._turns = self._trace.turns(run)
 
     def reveal(self, run: Span, item: Span | None = None) -> None:
         """Load and unfold what it takes for a run, or an item of it, to have a row."""

@@ -10,7 +10,7 @@ from peteos.debug import PERSON, visible_code
 from peteos.trace import PREVIEW_LENGTH, Span
 from workbench.panels.conversation.card import Block, Card
 from workbench.state import Workspace
-from workbench.state.history import Stream, history_of
+from workbench.state.history import Stream, history_of, reasoning_of
 from workbench.state.objects import Status, objects_of
 from workbench.state.subject import Subject, look_of, selection_of
 from workbench.state.transcript import Entry
@@ -99,7 +99,8 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
     blocks = []
     if retry := stream.retry:
         blocks.append(Block(f"Retry {retry.attempt}: {retry.reason}", "warning", lines=2, icon="refresh"))
-    blocks.append(Block(stream.reasoning, "muted", "italic", lines=4, tail=writing))
+    reasoning = stream.reasoning or reasoning_of(workspace.trace.message(span.message))[:_KEPT_CHARS]
+    blocks.append(Block(reasoning, "muted", "italic", lines=4, tail=writing))
     if writing:
         blocks.append(Block(stream.text, lines=_PROSE_LINES, tail=True))
     elif span.status == "ok":

@@ -57,6 +57,7 @@ class ConversationPanel(QWidget):
         self.end_button.clicked.connect(lambda: self._jump(True))
         self.unfold_button.toggled.connect(self._unfold_all)
         listen(self, workspace.selection_changed, self._on_selection)
+        listen(self, workspace.replaced, self._on_replaced)
         listen(self, workspace.stored, self._on_stored)
         listen(self, workspace.events, self._on_events)
         listen(self, costs_of(workspace).changed, self._on_costs)
@@ -123,6 +124,11 @@ class ConversationPanel(QWidget):
                 self.view.show_row(row, centre=True)
                 break
         self.view.follow_if_at_end()
+
+    def _on_replaced(self) -> None:
+        self._transcript.show(None)
+        self._update()
+        self._on_selection(self._workspace.selection)
 
     def _on_stored(self) -> None:
         selection, top = self._workspace.selection, self._transcript.top
