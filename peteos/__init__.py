@@ -6,8 +6,9 @@ from types import ModuleType
 from peteos.backends import configure
 from peteos.conversation import ContentPart, Message
 from peteos.engine import Runner, approve_with, ask_in_terminal
-from peteos.errors import BackendError, DeadlockError, Error
+from peteos.errors import BackendError, DeadlockError, Error, McpError
 from peteos.events import observe
+from peteos.mcp_servers import McpServer
 from peteos.objects import AdaptiveObject, AgenticObject, agentic_object
 from peteos.persona import Role, RoleManager
 from peteos.tools import sandbox, tool
@@ -19,6 +20,8 @@ __all__ = [
     "ContentPart",
     "DeadlockError",
     "Error",
+    "McpError",
+    "McpServer",
     "Message",
     "Role",
     "RoleManager",

@@ -10,6 +10,7 @@ __all__ = [
     "ContextOverflowError",
     "DeadlockError",
     "Error",
+    "McpError",
     "RoleError",
     "ToolDefinitionError",
 ]
@@ -46,6 +47,10 @@ class ContextOverflowError(BackendError):
 
 class DeadlockError(TimeoutError):
     """A wait for an object's lock could never end."""
+
+
+class McpError(Exception):
+    """An MCP server could not be started or reached."""
 
 
 class RoleError(ValueError):

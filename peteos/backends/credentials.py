@@ -65,19 +65,28 @@ class Credentials:
         return {name: self._expand(text, f"params.{name}") for name, text in _secret_params(params).items()}
 
     def _expand(self, text: str, field: str) -> str:
-        def value(match: re.Match[str]) -> str:
-            if not match[1].isidentifier():
-                raise ConfigError(f"Backend {self._name!r}, {field}: write a variable as ${{NAME}}.")
-            if found := os.environ.get(match[1], "").strip():
-                return found
-            raise ConfigError(
-                f"Backend {self._name!r}, {field}: the environment variable {match[1]} is not set, or empty."
-            )
+        return fill_in_line(text, f"Backend {self._name!r}, {field}")
 
-        text = VARIABLE.sub(value, text).strip()
-        if _CONTROL.search(text):
-            raise ConfigError(f"Backend {self._name!r}, {field}: it holds a line break or control character.")
-        return text
+
+def fill_in(text: str, where: str) -> str:
+    """Replace each `${VAR}`. Raises ConfigError."""
+
+    def value(match: re.Match[str]) -> str:
+        if not match[1].isidentifier():
+            raise ConfigError(f"{where}: write a variable as ${{NAME}}.")
+        if found := os.environ.get(match[1], "").strip():
+            return found
+        raise ConfigError(f"{where}: the environment variable {match[1]} is not set, or empty.")
+
+    return VARIABLE.sub(value, text)
+
+
+def fill_in_line(text: str, where: str) -> str:
+    """`fill_in` for a URL or a header."""
+    text = fill_in(text, where).strip()
+    if _CONTROL.search(text):
+        raise ConfigError(f"{where}: it holds a line break or control character.")
+    return text
 
 
 def _spellings(value: str) -> tuple[str, ...]:
@@ -92,7 +101,7 @@ def secrets_of(backend: Backend) -> Iterator[str]:
         return VARIABLE.sub(lambda match: os.environ.get(match[1], "").strip(), text).strip()
 
     yield filled(backend.api_key or "")
-    yield from _url_secrets(filled(backend.url or ""))
+    yield from url_secrets(filled(backend.url or ""))
     yield from map(filled, _secret_params(backend.params).values())
     for name, text in backend.headers.items():
         yield from [filled(match[0]) for match in VARIABLE.finditer(text)]
@@ -106,7 +115,7 @@ def _secret_params(params: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _url_secrets(url: str) -> list[str]:
+def url_secrets(url: str) -> list[str]:
     if "?" not in url and "@" not in url:
         return []
     try:

@@ -2,12 +2,14 @@
 
 import base64
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 MAX_MEDIA_BYTES = 32 * 1024 * 1024
-"""For one file, and for all the media of one tool call."""
+"""For one file, and for all that one reply's calls return."""
+MAX_MEDIA_PARTS = 100
 
 MediaType = Literal["image", "pdf"]
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -55,22 +57,25 @@ def from_base64(text: str, label: str) -> bytes:
         raise ValueError(f"{label} is not valid base64: {error}.") from None
 
 
-def size_of(url: str) -> int:
+def check_together(urls: Sequence[str], whose: str) -> None:
+    if len(urls) > MAX_MEDIA_PARTS or sum(map(_size_of, urls)) > MAX_MEDIA_BYTES:
+        raise ValueError(
+            f"The limit for {whose} is {MAX_MEDIA_PARTS} images or PDFs, and {MAX_MEDIA_BYTES >> 20} MiB in all."
+        )
+
+
+def _size_of(url: str) -> int:
     """How many bytes a data URL holds. One that only points at them holds none."""
     if not url.startswith("data:"):
         return 0
     return (len(url) - url.find(",") - 1) * 3 // 4 - url[-2:].count("=")
 
 
-def check_size(size: int, label: str) -> None:
-    if size > MAX_MEDIA_BYTES:
-        raise ValueError(f"{label} is larger than the limit of {MAX_MEDIA_BYTES >> 20} MiB.")
-
-
 def _inline(data: bytes, wanted: MediaType | None, label: str, name: str) -> tuple[MediaType, str, str]:
     import filetype  # type: ignore[import-untyped]
 
-    check_size(len(data), label)
+    if len(data) > MAX_MEDIA_BYTES:
+        raise ValueError(f"{label} is larger than the limit of {MAX_MEDIA_BYTES >> 20} MiB.")
     mime = filetype.guess_mime(data) if data else None
     mime = "image/png" if mime == "image/apng" else mime
     found = _TYPES.get(mime or "")

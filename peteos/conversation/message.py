@@ -9,7 +9,7 @@ from msgspec.json import decode
 from msgspec.structs import replace
 
 from peteos._plain import new_id, to_json
-from peteos.conversation.media import MediaType, Source, load
+from peteos.conversation.media import MediaType, Source, check_together, load
 
 MessageRole = Literal["system", "user", "assistant", "tool"]
 
@@ -100,6 +100,10 @@ class Message(Struct, frozen=True, omit_defaults=True, dict=True):
         parts = tuple(content_parts)
         if not all(isinstance(part, ContentPart) for part in parts):
             raise TypeError("content_parts takes ContentParts, such as [ContentPart.create_text('Hi')].")
+        if urls := [part.url for part in parts if part.type != "text"]:
+            if role != "user":
+                raise ValueError("Providers take images and PDFs only in a message whose role is 'user'.")
+            check_together(urls, "one message")
         return cls(role, parts)
 
     @classmethod

@@ -16,8 +16,21 @@ def weight(message: Message) -> int:
     return _OVERHEAD + content + sum(len(call.arguments) for call in message.tool_calls)
 
 
-def _spare(message: Message) -> int:
-    return max(0, len(message.text) - _KEPT - _MARKER) if message.role == "tool" else 0
+def _spare(message: Message, prompts: set[str]) -> int:
+    """How much a message can lose: most of a result's text, or the media that a tool gave."""
+    if message.role == "tool":
+        return max(0, len(message.text) - _KEPT - _MARKER)
+    if message.id in prompts:
+        return 0
+    return (_MEDIA - _MARKER) * sum(part.type != "text" for part in message.content_parts)
+
+
+def _without_media(message: Message) -> Message:
+    lines = [
+        part.text if part.type == "text" else f"{part.summary} was left out to fit the context."
+        for part in message.content_parts
+    ]
+    return Message.from_text(message.role, "\n".join(lines))
 
 
 class Trimmer:
@@ -29,19 +42,20 @@ class Trimmer:
 
     def trim(self, thread: Thread, *, forget: bool) -> list[Message]:
         """Return the thread's messages, as near to the budget as the rules allow."""
-        messages = thread.messages[self._first_kept(thread) if forget else 0 :]
+        prompts = {message.id for index in thread.prompts for message in thread.messages[index : index + 1]}
+        messages = thread.messages[self._first_kept(thread, prompts) if forget else 0 :]
         excess = sum(map(weight, messages)) - self.budget
         for index, message in enumerate(messages):
             if excess <= 0:
                 break
-            if spare := _spare(message):
-                cut = min(spare, excess)
+            if spare := _spare(message, prompts):
+                cut = min(spare, excess) if message.role == "tool" else spare
                 messages[index] = self._shorten(message, _KEPT + spare - cut)
                 excess -= cut
         return messages
 
-    def _first_kept(self, thread: Thread) -> int:
-        least = [weight(message) - _spare(message) for message in thread.messages]
+    def _first_kept(self, thread: Thread, prompts: set[str]) -> int:
+        least = [weight(message) - _spare(message, prompts) for message in thread.messages]
         total, start = sum(least), 0
         for prompt in thread.prompts:
             if total <= self.budget:
@@ -53,6 +67,9 @@ class Trimmer:
     def _shorten(self, result: Message, limit: int) -> Message:
         known = self._shortened.get(result.id)
         if known is None or known[0] != limit:
-            known = limit, Message.from_text("tool", shorten(result.text, limit), result.tool_call_id)
+            if result.role == "tool":
+                known = limit, Message.from_text("tool", shorten(result.text, limit), result.tool_call_id)
+            else:
+                known = limit, _without_media(result)
             self._shortened[result.id] = known
         return known[1]

@@ -71,6 +71,9 @@ class Agent:
         threads = self.threads
         return threads.get(thread_id) or threads.setdefault(thread_id, Thread())
 
+    async def prepare(self, run: "Runner") -> None:
+        """Get ready what `toolset` needs and must wait for. It is awaited once a run."""
+
     def toolset(self, run: "Runner") -> Toolset:
         raise NotImplementedError
 

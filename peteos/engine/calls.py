@@ -10,10 +10,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from peteos._plain import new_id, shorten, suggest, to_json
-from peteos.conversation import Message, ToolCall
+from peteos.conversation import ContentPart, Message, ToolCall
 from peteos.engine.agent import Toolset
 from peteos.engine.approval import DeniedError, pass_gate
 from peteos.engine.controller import Call, Outcome
+from peteos.engine.media import add_media, hold_media
 from peteos.engine.runner import Runner, current
 from peteos.engine.task_groups import mending_task_groups
 from peteos.errors import Error
@@ -21,7 +22,7 @@ from peteos.events import ArgumentsEdited, ToolCalled, ToolReturned
 from peteos.tools import Tool
 from peteos.tools.base import in_thread
 from peteos.tools.builtin import ENDING_TOOLS, PRODUCE_OUTPUT
-from peteos.tools.results import exception_text, gather, gather_async, result_text
+from peteos.tools.results import exception_text, gather, gather_async, is_content, result_text
 
 MAX_EVENT_CHARS = 10_000_000
 _SLOW = 0.002
@@ -73,6 +74,9 @@ async def run_calls(run: Runner, tools: Toolset, calls: list[Pending]) -> tuple[
         for call, _ in reversed(waiting):
             _close(run, _open(run, call, ""), "", call, _NOT_STARTED)
         raise
+    finally:
+        if run.media:
+            add_media(run)
     if from_code and not ending and not (ending := _first_to_take(from_code, clean)):
         run.add(Message.from_text("user", _READ_FIRST.text), "reminder")
     return ending, invalid
@@ -134,6 +138,8 @@ async def perform(
             outcome = real or replace(supplied or outcome, edited=True)
             if (final := await run.controller.after_call(run, held, outcome)) is not outcome:
                 outcome = replace(final, edited=True, edited_arguments=outcome.edited_arguments)
+        if outcome.media:
+            outcome = hold_media(run, span, call, outcome)
     finally:
         current.reset(token)
         _close(run, span, cause, call, outcome)
@@ -171,8 +177,11 @@ async def _execute(run: Runner, tool: Tool, values: dict[str, Any]) -> Outcome:
         if tool.name in ENDING_TOOLS:
             return Outcome("ok", "Done.", tool.call(run.object, values, run))
         value = await result_of(tool, run.object, values, run)
-        # Tools that run code write their own, which may hold the run's answer.
-        return value if type(value) is Outcome else Outcome("ok", result_text(value), value)
+        if type(value) is Outcome:  # Tools that run code write their own, which may hold the run's answer.
+            return value
+        media: list[ContentPart] = []
+        text = result_text(value, media=media)
+        return Outcome("ok", text, text if is_content(value) else value, media=tuple(media))
     except (Exception, asyncio.CancelledError) as error:
         # A CancelledError that is not the run's came from something that the tool awaited.
         if isinstance(error, asyncio.CancelledError) and run.cancelled:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from peteos._scope import Scope
 from peteos.backends.model import Reply
+from peteos.conversation import ContentPart
 
 if TYPE_CHECKING:
     from peteos.engine.runner import Runner
@@ -32,6 +33,8 @@ class Outcome(Struct):
     """That of the `produce_` call which this call's code made."""
     unread: bool = False
     """Whether a call that its code made was denied or edited, which the model must read before it answers."""
+    media: tuple[ContentPart, ...] = ()
+    """The images and PDFs that the text names."""
 
 
 class Controller:

@@ -105,6 +105,7 @@ async def _converse(
     if thread is None:
         thread = Thread() if run.thread_id is None else run.agent.thread(run.thread_id)
     run.thread = thread
+    await run.agent.prepare(run)
     tools = run.agent.toolset(run)
     for name in run.role.required_tools or ():
         if name not in tools.from_code:

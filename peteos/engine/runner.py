@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from peteos._plain import new_id
 from peteos._scope import Scope
 from peteos.backends.model import Model, chosen_models
-from peteos.conversation import Message, Thread
+from peteos.conversation import ContentPart, Message, Thread
 from peteos.engine.agent import Agent
 from peteos.engine.controller import controllers
 from peteos.engine.hooks import Hooks, combine
@@ -23,6 +23,7 @@ from peteos.events.observers import emit, observers
 from peteos.events.types import Origin
 from peteos.persona import Role
 from peteos.tools.builtin import output_tool
+from peteos.tools.results import is_content
 
 if TYPE_CHECKING:
     from peteos.engine.approval import Approver
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 MAX_DEPTH = 64
 """How deep sub-agent runs may nest. Python's stack would end not far beyond."""
+
+Queued = Message | ContentPart | str | Sequence[ContentPart | str]
 
 approvers: "Scope[Approver]" = Scope("peteos.approvers")
 Place = tuple["ref[Runner]", str, "Place | None"]
@@ -84,6 +87,8 @@ class Runner:
         self.approvers = approvers.get()
         self.claim: Claim = Claim(agent.lock, parent.claim if parent else None)
         self.queue: deque[Message] = deque()
+        self.media: list[tuple[str, Message]] = []
+        """What this reply's calls gave beside text, each with its call's span."""
         self.children: set[Runner] = set()
         self.notes: dict[Any, Any] = {}
         """What other parts keep for as long as the run lasts."""
@@ -95,11 +100,11 @@ class Runner:
         self.task: asyncio.Task[Any] = self.claim.task
         self._cancellations = self.task.cancelling()
 
-    async def queue_message(self, message: Message | str) -> None:
+    async def queue_message(self, message: Queued) -> None:
         """Add a message that the model reads at its next step, after the results of this one's calls."""
         self.queue_message_nowait(message)
 
-    def queue_message_nowait(self, message: Message | str) -> None:
+    def queue_message_nowait(self, message: Queued) -> None:
         """`queue_message` for sync tools."""
         if self.finished:
             raise RuntimeError(
@@ -107,8 +112,11 @@ class Runner:
             )
         if isinstance(message, str):
             message = Message.from_text("user", message)
+        elif is_content(message):
+            given: Sequence[Any] = message if isinstance(message, Sequence) else [message]
+            message = Message.create("user", [ContentPart("text", p) if type(p) is str else p for p in given])
         elif not isinstance(message, Message) or message.role == "tool" or message.tool_calls:
-            raise TypeError("Queue a str, or a Message made with Message.create().")
+            raise TypeError("Queue a str, ContentParts, or a Message made with Message.create().")
         message = replace(message, id=new_id())  # The same Message may be queued twice.
         if self.observers:
             run, span = calling()

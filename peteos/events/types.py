@@ -100,11 +100,11 @@ class LockAcquired(Event, frozen=True, kw_only=True):
     pass
 
 
-Origin = Literal["system", "prompt", "reply", "result", "queued", "reminder", "earlier", "shortened"]
+Origin = Literal["system", "prompt", "reply", "result", "media", "queued", "reminder", "earlier", "shortened"]
 
 
 class MessageAdded(Event, frozen=True, kw_only=True):
-    """A reply's `span` is its request, and a result's is its call.
+    """A reply's `span` is its request, and a result's is its call, as is that of the `media` it gave.
 
     An observer gets each message of a thread once. `earlier` ones joined before it was watching.
     `system` and `shortened` ones are not links of the thread, and come again in each run that sends them.

@@ -67,6 +67,11 @@ class ObjectAgent(Agent):
     def functions(self, functions: dict[str, Any]) -> None:
         self._parts["functions"] = functions
 
+    async def prepare(self, run: Runner) -> None:
+        definition = describe(type(run.object))
+        for source in definition.sources:
+            await source.prepare(definition, run.role)
+
     def toolset(self, run: Runner) -> Toolset:
         definition, role = describe(type(run.object)), run.role
         extra = definition.added_tools(run.object, role) if definition.sources else ()

@@ -7,6 +7,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from peteos._plain import suggest
 from peteos.errors import ToolDefinitionError
+from peteos.mcp_servers.server import McpServer, servers_from
 from peteos.objects.imports import alias_names, check_aliases, import_names
 from peteos.objects.sources import SOURCES
 from peteos.persona import Role
@@ -22,6 +23,8 @@ class Settings(TypedDict, total=False):
     invoke_sub_agents: bool
     allow_code_execution: bool
     define_functions: bool
+    allow_media_access: bool
+    mcp_servers: Sequence[McpServer | Mapping[str, Any] | str]
     imports: Sequence[ModuleType | str]
     import_aliases: Mapping[str, str]
     required_tools: Sequence[str] | None
@@ -40,6 +43,11 @@ class Settings(TypedDict, total=False):
 
 _FLAGS = {name for name, kind in Settings.__annotations__.items() if kind is bool}
 """Once a base turns one on, it stays on."""
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "imports": import_names,
+    "import_aliases": alias_names,
+    "mcp_servers": servers_from,
+}
 
 
 class Agentic:
@@ -148,9 +156,9 @@ def agentic_object(cls: Any = None, /, **settings: Any) -> Any:
     known = Settings.__annotations__
     for key in settings.keys() - known.keys():
         raise TypeError(f"@agentic_object has no setting {key!r}{suggest(key, known)}")
-    for key, by_name in (("imports", import_names), ("import_aliases", alias_names)):
+    for key, read in _READERS.items():
         if key in settings:
-            settings[key] = by_name(settings[key] or ())
+            settings[key] = read(settings[key] or ())
 
     def apply(cls: Any) -> Any:
         if not (isinstance(cls, type) and issubclass(cls, Agentic)):

@@ -7,7 +7,7 @@ from typing import Any
 
 from peteos.repl.names import DEFINE_FUNCTION, PYTHON_EXEC, REMOVE_FUNCTION
 from peteos.tools import Tool
-from peteos.tools.builtin import INVOKE_SUB_AGENT
+from peteos.tools.builtin import INVOKE_SUB_AGENT, READ_MEDIA
 
 
 class Source:
@@ -15,11 +15,12 @@ class Source:
 
     It is called at each step, with None for the object if only the class is inspected. While nothing
     changes it should return the same Tool objects, so that their offer is built once. The module is
-    imported on first use, so a class without the setting pays nothing.
+    imported on first use, so a class without the setting pays nothing. `prepare` names an async
+    function of the Definition and the Role, which each run awaits first; the inspector never does.
     """
 
-    def __init__(self, module: str, function: str, *names: str) -> None:
-        self._module, self._function = module, function
+    def __init__(self, module: str, function: str, *names: str, prepare: str = "") -> None:
+        self._module, self._function, self._prepare = module, function, prepare
         self.names = names
         """What no method's tool may be called while the setting is on."""
 
@@ -28,11 +29,17 @@ class Source:
         function: Callable[..., Iterable[Tool]] = getattr(import_module(self._module), self._function)
         return function
 
+    async def prepare(self, definition: Any, role: Any) -> None:
+        if self._prepare:
+            await getattr(import_module(self._module), self._prepare)(definition, role)
+
 
 SOURCES = {
     # First, because of two tools with one name the later holds, and an agent's function must replace none.
     "define_functions": Source("peteos.objects.code", "function_tools", DEFINE_FUNCTION, REMOVE_FUNCTION),
     "allow_code_execution": Source("peteos.objects.code", "execution_tools", PYTHON_EXEC),
     "invoke_sub_agents": Source("peteos.objects.agent", "delegation_tools", INVOKE_SUB_AGENT),
+    "allow_media_access": Source("peteos.objects.media", "media_tools", READ_MEDIA),
+    "mcp_servers": Source("peteos.objects.served", "served_tools", prepare="connect"),
 }
 """By the setting that turns each one on."""

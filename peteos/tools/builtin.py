@@ -83,6 +83,7 @@ def output_tool(schema: Any) -> OutputTool:
 
 
 INVOKE_SUB_AGENT = "invoke_sub_agent"
+READ_MEDIA = "read_media"
 PRODUCE_OUTPUT = "produce_output"
 PRODUCE_ERROR = "produce_error"
 ENDING_TOOLS = (PRODUCE_OUTPUT, PRODUCE_ERROR)

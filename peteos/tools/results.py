@@ -9,6 +9,7 @@ from enum import Enum
 from typing import Any
 
 from peteos._plain import to_json
+from peteos.conversation import ContentPart
 from peteos.errors import Error
 
 MAX_ITEMS = 100_000
@@ -45,10 +46,16 @@ def was_cut(value: Any) -> bool:
     return type(value) is list and len(value) == MAX_ITEMS + 1 and str(value[-1]).startswith("[cut: items")
 
 
-def result_text(value: Any, *, consume: bool = True) -> str:
-    """Return a str as it is, and anything else as JSON. Without `consume`, no iterator is advanced."""
+def result_text(value: Any, *, consume: bool = True, media: list[ContentPart] | None = None) -> str:
+    """Return a str as it is, and anything else as JSON. Without `consume`, no iterator is advanced.
+
+    An image or a PDF is only named in the text, and is added to `media`.
+    """
     if isinstance(value, str):
         return str.__str__(value)
+    finite = _Finite(MAX_ITEMS if consume else 0, [] if media is None else media)
+    if is_content(value):
+        return "\n".join(finite.of(value if isinstance(value, list | tuple) else [value]))
     import pydantic_core
 
     if isinstance(value, bytes | bytearray | memoryview):
@@ -56,7 +63,7 @@ def result_text(value: Any, *, consume: bool = True) -> str:
     try:
         if type(value) in _SCALARS:
             return pydantic_core.to_json(value, inf_nan_mode="strings").decode()
-        value = (finite := _Finite(MAX_ITEMS if consume else 0)).of(value)
+        value = finite.of(value)
         options: dict[str, Any] = {"inf_nan_mode": "strings", "fallback": finite.of_other}
         try:
             return pydantic_core.to_json(value, **options).decode()
@@ -69,6 +76,13 @@ def result_text(value: Any, *, consume: bool = True) -> str:
         return f"[not JSON ({error}); parts of this outline are left out]\n{outline.repr(value)}"
 
 
+def is_content(value: Any) -> bool:
+    """Whether a value is a ContentPart, or a list of them and text."""
+    if not isinstance(value, list | tuple):
+        return type(value) is ContentPart
+    return all(type(item) in (str, ContentPart) for item in value) and ContentPart in map(type, value)
+
+
 def _binary(data: bytes | bytearray | memoryview) -> str:
     return f"[{len(data):,} bytes of binary data left out]"
 
@@ -76,12 +90,16 @@ def _binary(data: bytes | bytearray | memoryview) -> str:
 class _Finite:
     """Copies a value without what pydantic would fail on, or read for ever."""
 
-    def __init__(self, items: int) -> None:
-        self._items = items
+    def __init__(self, items: int, media: list[ContentPart]) -> None:
+        self._items, self._media = items, media
 
     def of(self, value: Any) -> Any:
         if type(value) in _SCALARS or isinstance(value, Enum | type):
             return value
+        if isinstance(value, ContentPart):
+            if value.type != "text":
+                self._media.append(value)
+            return value.summary
         if isinstance(value, dict):
             if _SCALARS.issuperset(map(type, value.values())):
                 return value
@@ -105,13 +123,15 @@ class _Finite:
         return value
 
     def of_other(self, value: Any) -> Any:
-        return self.of(plain_form(value))
+        return self.of(value if isinstance(value, ContentPart) else plain_form(value))
 
 
 def plain_form(value: Any) -> Any:
     """Return the data, or else the text, that stands for a value of a type that JSON lacks."""
     if isinstance(value, Error):
         return {"error": value.message}
+    if isinstance(value, ContentPart):
+        return value.summary
     if hasattr(value, "keys") and hasattr(value, "__getitem__"):
         return dict(value)  # Any mapping, and rows of sqlite3.
     if hasattr(value, "__struct_fields__"):

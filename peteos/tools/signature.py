@@ -16,7 +16,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from peteos._plain import shorten, to_json
 from peteos.tools.arguments import Exact
 
-_MAX_ERRORS = 10
+MAX_ERRORS = 10
 
 
 class _Terse(GenerateJsonSchema):
@@ -65,7 +65,8 @@ class Signature:
             return arguments, self._validate(to_json(arguments))
         except ValidationError as error:
             failure = error
-        if (meant := _unquoted(arguments, failure)) != arguments:
+        failed = {str(detail["loc"][0]) for detail in failure.errors() if detail["loc"]}
+        if (meant := unquoted(arguments, failed)) != arguments:
             try:
                 return meant, self._validate(to_json(meant))
             except ValidationError as error:
@@ -73,10 +74,10 @@ class Signature:
         raise ValueError(_explain(failure)) from failure
 
 
-def _unquoted(arguments: dict[str, Any], error: ValidationError) -> dict[str, Any]:
+def unquoted(arguments: dict[str, Any], failed: Iterable[str]) -> dict[str, Any]:
     """Models often put JSON inside a string. Only values that failed as strings are opened."""
     meant = dict(arguments)
-    for name in {str(detail["loc"][0]) for detail in error.errors() if detail["loc"]}:
+    for name in failed:
         if isinstance(meant.get(name), str):
             with suppress(ValueError, RecursionError):
                 meant[name] = msgspec.json.decode(meant[name])
@@ -85,9 +86,9 @@ def _unquoted(arguments: dict[str, Any], error: ValidationError) -> dict[str, An
 
 def _explain(error: ValidationError) -> str:
     details = error.errors(include_url=False)
-    lines = [f"{'.'.join(map(str, d['loc']))}: {shorten(d['msg'], 500)}" for d in details[:_MAX_ERRORS]]
-    if len(details) > _MAX_ERRORS:
-        lines.append(f"and {len(details) - _MAX_ERRORS} more")
+    lines = [f"{'.'.join(map(str, d['loc']))}: {shorten(d['msg'], 500)}" for d in details[:MAX_ERRORS]]
+    if len(details) > MAX_ERRORS:
+        lines.append(f"and {len(details) - MAX_ERRORS} more")
     return "; ".join(lines)
 
 

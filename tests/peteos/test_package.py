@@ -26,6 +26,8 @@ def test_the_public_names():
             "BackendError",
             "DeadlockError",
             "sandbox",
+            "McpServer",
+            "McpError",
             "AdaptiveObject",
         ),
     }

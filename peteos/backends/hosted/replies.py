@@ -49,8 +49,12 @@ class Translator:
 
 
 def restore(messages: list[dict[str, Any]]) -> None:
-    """Put what `Translator` kept where litellm looks for it."""
+    """Put what `Translator` kept where litellm looks for it, and likewise the URL of a PDF."""
     for message in messages:
+        for part in message["content"] if isinstance(message.get("content"), list) else ():
+            if part["type"] == "file" and not part["file"]["file_data"].startswith("data:"):
+                # litellm passes a URL on only as an id, and would have to download it as data.
+                part["file"] = {"file_id": part["file"]["file_data"], "format": "application/pdf"}
         extra = message.get("extra_content")
         if isinstance(extra, dict) and _KEPT in extra:
             kept = message.pop("extra_content")[_KEPT]

@@ -93,6 +93,6 @@ def _notice(id: str, run: Runner, request: Request) -> ReplyNeeded:
 
 
 def _text(message: Message) -> str:
-    lines = [part.text if part.type == "text" else "[an image]" for part in message.content_parts]
+    lines = [part.summary for part in message.content_parts]
     lines += [f"→ {call.name}({call.arguments})" for call in message.tool_calls]
     return shorten("\n".join(lines), _MESSAGE_CHARS)

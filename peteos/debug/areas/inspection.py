@@ -26,6 +26,7 @@ from peteos.debug.warmup import warm_up
 from peteos.engine.requests import hook_fragment
 from peteos.errors import BackendError
 from peteos.objects.definition import Agentic
+from peteos.objects.served import unlisted
 from peteos.tools.results import exception_text
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ class Inspection:
         )
 
     def _notes(self, inspected: Inspected) -> Iterator[str]:
+        for server in unlisted(inspected.definition):
+            yield f"The tools of the MCP server {server.name!r} are listed once a run has connected to it."
         cls = inspected.cls
         listed = self._host.targets.classes().get(f"{cls.__module__}:{cls.__name__}", cls)
         if listed is not cls and listed.__qualname__ == cls.__qualname__:

@@ -13,6 +13,7 @@ from peteos.debug.inspection.states import HIDDEN, OUT_OF_REACH
 from peteos.engine.agent import is_visible
 from peteos.errors import RoleError, ToolDefinitionError
 from peteos.objects import AgenticObject, describe
+from peteos.objects.served import unlisted
 from peteos.persona import OVERRIDABLE, RoleManager
 from peteos.repl.names import PYTHON_EXEC
 from peteos.tools.builtin import INVOKE_SUB_AGENT
@@ -51,6 +52,8 @@ def _listed(names: Sequence[str]) -> str:
 def _required(inspected: Inspected, tools: Tools) -> Iterator[Mistake]:
     for name in dict.fromkeys(inspected.role.required_tools or ()):
         if name not in tools:
+            if unlisted(inspected.definition):  # It may be a server's.
+                continue
             what = f"The required tool {name!r} is missing{suggest(name, tools)}"
             yield Mistake(what, f"{_how_to_add(inspected, name)}, or take it out of required_tools.", True)
         elif tools[name].state is HIDDEN:
@@ -88,6 +91,8 @@ def _out_of_reach(tools: Tools) -> Iterator[Mistake]:
 
 
 def _entries(inspected: Inspected, tools: Tools) -> Iterator[Mistake]:
+    if unlisted(inspected.definition):
+        return
     for pattern in dict.fromkeys(inspected.role.tool_filter or ()):
         if not any(is_visible(name, [pattern]) for name in tools):
             advice = "A pattern must match a whole name, as 'get_.*' does. Correct it or remove it."

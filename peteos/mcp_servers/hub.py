@@ -1,0 +1,85 @@
+"""One thread holds every server's connection, so runs on any loop share it and none waits for its I/O."""
+
+import asyncio
+import atexit
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import Context
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from peteos.errors import McpError
+from peteos.mcp_servers.server import McpServer
+from peteos.tools import Tool
+
+if TYPE_CHECKING:
+    from peteos.mcp_servers.link import Link
+
+T = TypeVar("T")
+_STOP_SECONDS = 10
+
+_mutex = threading.Lock()
+_loop: asyncio.AbstractEventLoop | None = None
+_links: "dict[bytes, Link]" = {}
+
+
+def known_tools(server: McpServer) -> tuple[Tool, ...] | None:
+    """Return what the server last listed, or None if it never did. This starts nothing."""
+    link = _links.get(server.key)
+    return link.tools if link else None
+
+
+async def on_link(server: McpServer, work: "Callable[[Link], Coroutine[Any, Any, T]]") -> T:
+    """Do work on the hub's thread. A cancellation reaches it there."""
+
+    async def run() -> T:
+        return await work(_link(server))
+
+    return await asyncio.wrap_future(_submit(run()))
+
+
+def _link(server: McpServer) -> "Link":
+    if server.key not in _links:
+        try:
+            from peteos.mcp_servers.link import Link
+        except ImportError as error:
+            raise McpError(
+                f"MCP server {server.name!r} needs the mcp package ({error}). "
+                'Install it with: pip install "peteos-workbench[mcp]"'
+            ) from error
+        _links[server.key] = Link(server)
+    return _links[server.key]
+
+
+def _submit(work: Coroutine[Any, Any, T]) -> Future[T]:
+    global _loop
+    with _mutex:
+        if _loop is None:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="peteos mcp", daemon=True).start()
+    # In an empty context, or a connection would keep its first run's observers alive.
+    return Context().run(asyncio.run_coroutine_threadsafe, work, _loop)
+
+
+@atexit.register
+def stop() -> None:
+    async def close() -> None:
+        links = list(_links.values())
+        _links.clear()
+        await asyncio.gather(*(link.close() for link in links))
+
+    if _loop:
+        with suppress(TimeoutError):
+            _submit(close()).result(_STOP_SECONDS)
+
+
+def _forget() -> None:
+    """A forked child has no hub thread, and the servers are its parent's."""
+    global _loop, _links, _mutex
+    _loop, _links, _mutex = None, {}, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget)

@@ -1,0 +1,89 @@
+"""A server's tools as the loop sees them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema.validators import validator_for
+from mcp import types
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from peteos._plain import shorten
+from peteos.engine.controller import Outcome
+from peteos.errors import McpError
+from peteos.mcp_servers import hub
+from peteos.mcp_servers.server import McpServer
+from peteos.tools import Tool
+from peteos.tools.signature import MAX_ERRORS, Signature, unquoted
+
+_MAX_NAME = 64
+
+
+class SchemaSignature(Signature):
+    """Checks arguments against a JSON schema. Where the schema itself is faulty, the server judges."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self.schema = {"type": "object", **schema, "properties": schema.get("properties") or {}}
+        self.schema.pop("$schema", None)  # Some providers refuse it.
+        self.annotations = dict.fromkeys(self.schema["properties"], Any)
+        kind = validator_for(schema, Draft202012Validator)
+        try:
+            kind.check_schema(schema)
+        except SchemaError:
+            schema = {}
+        self._validator = kind(schema, registry=Registry())  # With an empty registry, no $ref is fetched.
+
+    def parse(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        if faults := self._faults(arguments):
+            arguments = unquoted(arguments, {str(fault.path[0]) for fault in faults if fault.path})
+            if self._faults(arguments):
+                raise ValueError("; ".join(map(_explain, faults)))
+        return arguments, dict(arguments)
+
+    def _faults(self, arguments: dict[str, Any]) -> list[ValidationError]:
+        with suppress(Unresolvable, re.error):
+            return list(islice(self._validator.iter_errors(arguments), MAX_ERRORS))
+        return []
+
+
+def _explain(fault: ValidationError) -> str:
+    return f"{'.'.join(map(str, fault.path))}: {shorten(fault.message, 500)}".removeprefix(": ")
+
+
+class McpTool(Tool):
+    def __init__(self, server: McpServer, listed: types.Tool, name: str) -> None:
+        self.name = name
+        self.requires_approval = server.requires_approval
+        self._server, self._listed = server, listed
+        self._signature = SchemaSignature(listed.input_schema)
+
+    @property
+    def description(self) -> str:
+        return self._listed.description or self._listed.title or ""
+
+    @property
+    def signature(self) -> Signature:
+        return self._signature
+
+    async def call(self, owner: Any, values: dict[str, Any], runner: Any) -> Any:
+        try:
+            return await hub.on_link(self._server, lambda link: link.call(self._listed.name, values))
+        except McpError as error:
+            return Outcome("error", f"Error: {error}")
+
+
+def make_tools(server: McpServer, listed: Sequence[types.Tool]) -> tuple[McpTool, ...]:
+    """MCP allows names that providers refuse. One that cannot simply be respelt ends in a digest."""
+    by_name = {server.prefix + tool.name: tool for tool in listed}
+    tools: dict[str, McpTool] = {}
+    for written, tool in by_name.items():
+        name = re.sub(r"[^a-zA-Z0-9_-]", "_", written)
+        if not 0 < len(name) <= _MAX_NAME or name in tools or (name != written and name in by_name):
+            name = f"{name[: _MAX_NAME - 9]}_{sha256(written.encode()).hexdigest()[:8]}"
+        tools[name] = McpTool(server, tool, name)
+    return tuple(tools.values())

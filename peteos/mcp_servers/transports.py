@@ -1,0 +1,99 @@
+"""Opens the streams to a server, and keeps what would explain its failure."""
+
+import os
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any
+
+import httpx2
+from mcp import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from peteos.conversation.media import MAX_MEDIA_BYTES
+from peteos.mcp_servers.access import Access
+
+_KEPT_BYTES, _SHOWN_CHARS = 32_000, 2_000
+_CONNECT_SECONDS = 30
+
+
+class Transport:
+    """`on_end` is called once the server's process can send no more."""
+
+    def __init__(self, access: Access, on_end: Callable[[], None]) -> None:
+        self._access, self._on_end = access, on_end
+        self._stderr = b""
+        self._status = ""
+        self.reader: threading.Thread | None = None
+        """Reads the process's stderr until that closes."""
+
+    def open(self) -> AbstractAsyncContextManager[Any]:
+        return self._http() if self._access.url else self._stdio()
+
+    @property
+    def clues(self) -> str:
+        # Hidden before it is cut, so that no half of a secret is left.
+        written = self._access.in_errors.hide(self._stderr.decode(errors="replace")).strip()
+        return f"\nIts last output:\n{written[-_SHOWN_CHARS:]}" if written else self._status
+
+    @asynccontextmanager
+    async def _stdio(self) -> AsyncIterator[Any]:
+        access = self._access
+        program = StdioServerParameters(
+            command=access.command, args=access.args, env=access.env, cwd=access.cwd or None
+        )
+        source, sink = os.pipe()
+        self.reader = threading.Thread(target=self._read, args=(source,), name="peteos mcp log", daemon=True)
+        self.reader.start()
+        with os.fdopen(sink, "w") as log:
+            async with stdio_client(program, log) as (read, write):
+                log.close()  # The process has its own copy, whose closing ends the reader.
+                yield _Watched(read, self._on_end), write
+
+    def _read(self, source: int) -> None:
+        with os.fdopen(source, "rb", buffering=0) as pipe:
+            while chunk := pipe.read(_KEPT_BYTES):
+                self._stderr = (self._stderr + chunk)[-_KEPT_BYTES:]
+
+    @asynccontextmanager
+    async def _http(self) -> AsyncIterator[Any]:
+        async with (
+            httpx2.AsyncClient(
+                headers=self._access.headers,
+                timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+                event_hooks={"response": [self._note_status]},
+            ) as client,
+            streamable_http_client(
+                self._access.url,
+                http_client=client,
+                max_sse_event_size=3 * MAX_MEDIA_BYTES,  # As base64, and perhaps again as structured data.
+                keep_open_on_network_error=True,
+            ) as streams,
+        ):
+            yield streams
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._status = f" (HTTP {response.status_code})" if response.is_error else ""
+
+
+class _Watched:
+    """A stream that reports its end. The client tells nobody of a server that dies between calls."""
+
+    def __init__(self, stream: Any, on_end: Callable[[], None]) -> None:
+        self._stream, self._on_end = stream, on_end
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    async def __aiter__(self) -> AsyncIterator[Any]:
+        async for item in self._stream:
+            yield item
+        self._on_end()
+
+    async def __aenter__(self) -> "_Watched":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._on_end()
+        await self._stream.aclose()
