@@ -65,9 +65,10 @@ class _Run:
                 if span.kind == "model" and message.content_parts:
                     span.preview = _preview(message.text)
                 self._changed[span.id] = span
-        elif event.origin in ("prompt", "reminder"):
+        elif event.origin in ("prompt", "reminder", "media"):
             id = f"{self.row.id}/{message.id}"
-            self._begin(id, "message", event.origin, self.row.id, event, message.text).message = message.id
+            cause = event.span if event.origin == "media" else self.row.id
+            self._begin(id, "message", event.origin, cause, event, message.text).message = message.id
             self._end(id, event, "ok")
 
     def requested(self, event: ev.ModelRequested) -> None:

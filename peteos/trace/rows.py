@@ -34,7 +34,8 @@ class Span(Struct, gc=False, array_like=True):
     queue                        the text
     message   its origin         the text
 
-    A `queue` span lasts from queuing to draining. A `message` is a prompt or reminder, and takes no time.
+    A `queue` span lasts from queuing to draining. A `message` takes no time: it is a prompt, a reminder,
+    or the media that a call returned.
     `preview` and `result` are cut at PREVIEW_LENGTH characters, and then end in an ellipsis.
     """
 
@@ -48,7 +49,7 @@ class Span(Struct, gc=False, array_like=True):
     parent_run: str
     object: str
     cause: str
-    """For a sub-agent's run, an approval or a queued message, this is the call."""
+    """For a sub-agent's run, an approval, a queued message or returned media, this is the call."""
     name: str
     start_ns: int
     """Since 1970. Within a top-level run, differences come from the monotonic clock."""
