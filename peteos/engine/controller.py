@@ -1,6 +1,7 @@
 """The seam through which a debugger pauses a run and changes what happens in it."""
 
 from contextlib import AbstractContextManager
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
@@ -57,9 +58,33 @@ class Controller:
         return outcome
 
 
+class _Nested(Controller):
+    """The outer one is asked first before a step, and last after it. The first stand-in holds."""
+
+    def __init__(self, outer: Controller, inner: Controller) -> None:
+        self._outer, self._inner = outer, inner
+
+    async def before_request(self, run: "Runner") -> Reply | None:
+        return await self._outer.before_request(run) or await self._inner.before_request(run)
+
+    async def after_reply(self, run: "Runner", reply: Reply) -> Reply:
+        return await self._outer.after_reply(run, await self._inner.after_reply(run, reply))
+
+    async def before_call(self, run: "Runner", call: Call) -> Outcome | None:
+        return await self._outer.before_call(run, call) or await self._inner.before_call(run, call)
+
+    async def after_call(self, run: "Runner", call: Call, outcome: Outcome) -> Outcome:
+        return await self._outer.after_call(run, call, await self._inner.after_call(run, call, outcome))
+
+
+def current_controller() -> Controller | None:
+    installed = controllers.get()
+    return reduce(_Nested, installed) if installed else None
+
+
 controllers: Scope[Controller] = Scope("peteos.controllers")
 
 
 def control_with(controller: Controller, *, everywhere: bool = False) -> AbstractContextManager[None]:
-    """Put the runs that start in this block under a controller. The innermost one holds."""
+    """Put the runs that start in this block under a controller. Several nest, as their blocks do."""
     return controllers.install(controller, everywhere)

@@ -15,7 +15,7 @@ from peteos._scope import Scope
 from peteos.backends.model import Model, chosen_models
 from peteos.conversation import ContentPart, Message, Thread
 from peteos.engine.agent import Agent
-from peteos.engine.controller import controllers
+from peteos.engine.controller import current_controller
 from peteos.engine.hooks import Hooks, combine
 from peteos.engine.lock import Claim
 from peteos.events import Event, MessageAdded, MessageDrained, MessageQueued
@@ -82,7 +82,7 @@ class Runner:
         inherited: Hooks | None = parent.hooks if parent else None
         self.hooks: Hooks | None = combine(inherited or {}, hooks) if hooks else inherited
         self.model = model or next(reversed(chosen_models.get()), None)
-        self.controller = next(reversed(controllers.get()), None)
+        self.controller = current_controller()
         self.observers = observers.get()
         self.approvers = approvers.get()
         self.claim: Claim = Claim(agent.lock, parent.claim if parent else None)

@@ -46,3 +46,20 @@ async def test_supplied_replies_and_results_stand_in_for_real_ones():
     with control_with(Supply()), ScriptedModel(calls("add", amount=1)):
         assert await counter.invoke_agent("Go.") == "MINE"
     assert counter.count == 0
+
+
+async def test_controllers_nest():
+    class Sign(Controller):
+        def __init__(self, letter):
+            self.letter = letter
+
+        async def after_call(self, run, call, outcome):
+            return Outcome("ok", outcome.text + self.letter)
+
+    with (
+        control_with(Sign("a")),
+        control_with(Sign("b")),
+        ScriptedModel(calls("add", amount=1), says("ok")) as model,
+    ):
+        await Counter().invoke_agent("Go.")
+    assert last_result(model) == "1ba"
