@@ -37,12 +37,14 @@ def run(
     """Show the window, call `start`, and return when the window has closed. Needs a QApplication.
 
     `connect` makes the link, given the trace to record to. That is `record`, or else the user's own.
+    A program in the link's child is waited for, and its exit code returned.
     """
     QApplication.setApplicationName(_NAME)
     QApplication.setQuitOnLastWindowClosed(False)
     settings = QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "peteos", "workbench")
     home = record or store_path()
-    with _quit_on_signals():
+    link: Link | None = None
+    with _quit_on_signals(lambda number, _: _take_signal(link, number)):
         path, problem = _usable(home) if record or wants_recording(settings) else (memory_path(), None)
         link = connect(path)
         try:
@@ -60,6 +62,7 @@ def run(
             for widget in QApplication.topLevelWidgets():
                 widget.hide()
             QApplication.processEvents()
+            code = link.see_out()
         finally:
             began = time.monotonic()
             stopped = link.close()
@@ -71,7 +74,7 @@ def run(
     deadline = threading.Timer(max(began + _CLOSE_SECONDS - time.monotonic(), 0.1), _abandon)
     deadline.daemon = True
     deadline.start()
-    return 0
+    return code
 
 
 def _usable(path: Path) -> tuple[Path, Problem | None]:
@@ -124,13 +127,22 @@ def _invoke(workspace: Workspace, opened: list[Imported], name: str, prompt: str
         refuse(Problem(f"There is no agentic class {name} to invoke. The targets define: {names}."))
 
 
+def _take_signal(link: Link | None, number: int) -> None:
+    """While a program runs, Ctrl+C is its own: the terminal has sent it there too, and the window stays."""
+    if link and link.child and link.child.program:
+        if number == signal.SIGINT:
+            return
+        link.child.signal_program(number)
+    _quit()
+
+
 def _quit(*_: object) -> None:
     # By a timer, because a signal may come before the event loop has started.
     QTimer.singleShot(0, lambda: QApplication.exit(0))
 
 
 @contextmanager
-def _quit_on_signals() -> Iterator[None]:
+def _quit_on_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
     """Python runs a handler only between bytecodes, so a socket wakes Qt's idle loop for it."""
     reader, writer = socket.socketpair()
     with reader, writer:
@@ -141,7 +153,7 @@ def _quit_on_signals() -> Iterator[None]:
         for number in _QUIT_SIGNALS:
             # nohup and the like have chosen to ignore a hang-up.
             if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, _quit)
+                signal.signal(number, handler)
         try:
             yield
         finally:

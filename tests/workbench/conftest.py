@@ -1,24 +1,45 @@
-"""A workspace on a real agent thread, recording to a temporary trace."""
+"""A workspace on a real agent thread or child process, recording to a temporary trace.
+
+`@pytest.mark.parametrize("link", ["thread", "child"], indirect=True)` runs a test on both.
+"""
 
 import sys
 import textwrap
 
 import pytest
 
+from peteos.debug.attach import Child, RunProgram
 from workbench.host import open_workspace
 
 
 @pytest.fixture
-def link(qapp, tmp_path, monkeypatch):
+def link(request, qapp, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())  # Opening a target adds its folder.
-    link = open_workspace(tmp_path / "session.ptrace")
+    attached = getattr(request, "param", "") == "child" or "run_script" in request.fixturenames
+    child = Child() if attached else None
+    link = open_workspace(tmp_path / "session.ptrace", child)
     yield link
+    if child and link.child.program:
+        child.process.kill()
     assert link.close(), "User code still holds the agent thread."
 
 
 @pytest.fixture
 def workspace(link):
     return link.workspace
+
+
+@pytest.fixture
+def run_script(workspace, tmp_path):
+    """`run_script(source, *arguments)` starts a program, attached. Asking for it makes `link` a child's."""
+
+    def run(source, *arguments):
+        file = tmp_path / "program.py"
+        file.write_text(textwrap.dedent(source), encoding="utf-8")
+        workspace.send(RunProgram(str(file), arguments))
+        return str(file)
+
+    return run
 
 
 @pytest.fixture

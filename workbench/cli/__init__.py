@@ -4,12 +4,18 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from workbench import version
 from workbench.cli import env_file
 from workbench.cli.display import require_qt
 
+if TYPE_CHECKING:
+    from peteos.debug.attach import Child
+
 SUBCOMMANDS: dict[str, str] = {
+    "run": "run a script or module as it is, with the window attached",
     "doctor": "check Qt, the config and each backend",
     "export": "write a trace as JSON Lines, Markdown, OTLP or a test",
 }
@@ -31,9 +37,19 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--invoke", nargs=2, metavar=("CLASS", "PROMPT"), help="make an instance of CLASS and send it PROMPT"
     )
+    parser.add_argument("--python", metavar="PATH", help="run the targets on this Python, in a child process")
     env_file.add_option(parser)
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     return parser
+
+
+def _start_child(python: str) -> "Child":
+    from peteos.debug.attach import Child, ChildError, find_python
+
+    try:
+        return Child(find_python(python))
+    except ChildError as error:
+        raise SystemExit(str(error)) from None
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,6 +69,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         require_qt()
         from workbench import app
+        from workbench.host import open_workspace
+
+        connect = partial(
+            open_workspace, child=None if options.python is None else _start_child(options.python)
+        )
     except KeyboardInterrupt:
         return 130
-    return app.run(lambda workspace: app.open_targets(workspace, options.targets, options.invoke))
+    return app.run(lambda workspace: app.open_targets(workspace, options.targets, options.invoke), connect)

@@ -1,13 +1,16 @@
-"""Joins a workspace to a host on the agent thread, and to the trace that records it."""
+"""Joins a workspace to a host on the agent thread or in a child process, and to the trace that records it."""
 
 import sys
+from contextlib import suppress
 from os import PathLike
 from time import monotonic
 
 from peteos.debug import Command, Notice
+from peteos.debug.attach import Child
 from peteos.events import Event
 from peteos.trace import Trace
 from workbench.host.bridge import Bridge
+from workbench.host.child_host import ChildHost
 from workbench.host.recorder import Recorder
 from workbench.host.thread import AgentThread
 from workbench.host.watchdog import Watchdog
@@ -22,16 +25,30 @@ _SWITCH_SECONDS = 0.0002
 class Link:
     """Made and used on the GUI thread."""
 
-    def __init__(self, trace_path: str | PathLike[str]) -> None:
+    def __init__(self, trace_path: str | PathLike[str], child: Child | None = None) -> None:
         self._bridge = Bridge(self._receive)
         self._recorder = Recorder(trace_path, self._bridge.wake)
         self.workspace = Workspace(Trace(trace_path), self._submit)
         self._recorder.serve(self.workspace)
         self._closed = False
-        self._thread = AgentThread(self._send)
-        self._watchdog = Watchdog(self._thread, self.workspace)
+        self.child = ChildHost(child, self._send) if child else None
+        self._host = self.child or AgentThread(self._send)
+        # A child watches its own loops.
+        self._watchdog = Watchdog(self._host, self.workspace) if isinstance(self._host, AgentThread) else None
+        if child:
+            self.workspace.python = child.python
         self._usual_switch = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_SECONDS)
+
+    def see_out(self) -> int:
+        """With the window gone, record a program until it ends, and return its exit code. Else return 0."""
+        if self.child and self.child.program:
+            note = f"The window was closed. {self.child.program.name} goes on, and its approvals are denied."
+            with suppress(OSError):
+                print(note, file=sys.stderr)
+            self._bridge.close()
+            self.child.leave(None)
+        return self.child.exit_code if self.child else 0
 
     def close(self) -> bool:
         """Deny what waits, stop all runs and save the trace, in under 3 s.
@@ -40,12 +57,13 @@ class Link:
         with `os._exit`, because an ordinary exit would wait for that thread or abort.
         """
         if self._closed:
-            return self._thread.isFinished()
+            return self._host.isFinished() if isinstance(self._host, AgentThread) else True
         self._closed = True
         deadline = monotonic() + _CLOSE_SECONDS
-        self._watchdog.timer.stop()
+        if self._watchdog:
+            self._watchdog.timer.stop()
         self._bridge.close()
-        ended = self._thread.close(_STOP_SECONDS)
+        ended = self._host.close(_STOP_SECONDS)
         # The reader goes first: only a writer that is alone folds its log into the file.
         self.workspace.trace.close()
         self._recorder.close(max(deadline - monotonic(), 0))
@@ -54,7 +72,11 @@ class Link:
 
     def _submit(self, command: Command) -> None:
         if not self._closed:
-            self._thread.submit(command)
+            self._host.submit(command)
+            self._watch()
+
+    def _watch(self) -> None:
+        if self._watchdog:
             self._watchdog.watch()
 
     def _send(self, item: Event | Notice) -> None:
@@ -66,10 +88,10 @@ class Link:
         self.workspace.receive(batch)
         if self._closed:  # An answer may have closed the window.
             return
-        self._watchdog.watch()
+        self._watch()
         self._recorder.check()
 
 
-def open_workspace(trace_path: str | PathLike[str]) -> Link:
-    """Start the agent thread, recording to a new or existing trace. Raises TraceError."""
-    return Link(trace_path)
+def open_workspace(trace_path: str | PathLike[str], child: Child | None = None) -> Link:
+    """Use `child` or else start the agent thread, recording to a new or existing trace. Raises TraceError."""
+    return Link(trace_path, child)

@@ -5,10 +5,10 @@ from time import monotonic
 from PySide6.QtCore import QObject, QTimer
 
 from peteos.debug import Busy, busy_with
+from peteos.debug.attach import BUSY_SECONDS
 from workbench.host.thread import AgentThread
 from workbench.state import Workspace
 
-BUSY_SECONDS = 2.0
 _TICK_MS = 200
 
 

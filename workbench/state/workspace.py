@@ -26,6 +26,7 @@ from peteos.debug import (
     Problem,
     Stop,
 )
+from peteos.debug.attach import BusyChanged, HostEnded, ProgramListed
 from peteos.events import Event, ObjectSeen, RunFinished, RunStarted
 from workbench.assets import RESOURCES
 from workbench.state.selection import Selection
@@ -48,6 +49,8 @@ class Workspace:
         self.live_objects: dict[str, str] = {}
         self.active_runs: dict[str, str] = {}
         self.models = ModelList()
+        self.python = sys.executable
+        """The one that runs user code."""
 
         self.stored: Signal[[]] = Signal()
         self.replaced: Signal[[]] = Signal()
@@ -252,4 +255,25 @@ class Workspace:
             if isinstance(notice, ObjectGone):
                 self.live_objects.pop(notice.object, None)
                 self._kinds.pop(notice.object, None)
+            elif isinstance(notice, BusyChanged):
+                self.busy.emit(notice.busy)
+            elif isinstance(notice, ProgramListed):
+                self._take_program(notice.imported)
+            elif isinstance(notice, HostEnded):
+                self._lose_host(notice)
             self.notices.emit(notice)
+
+    def _take_program(self, imported: Imported) -> None:
+        self.imports[imported.target] = imported
+        self._announce_imports()
+        self.refresh_models()
+
+    def _lose_host(self, ended: HostEnded) -> None:
+        """The end has a banner of its own, so only those who asked to hear of a failure are told."""
+        told = [self._waiting.pop(id)[2] for id in ended.unanswered]
+        self.busy.emit(None)
+        if self.imports:
+            self.imports.clear()
+            self._announce_imports()
+        for on_failed in filter(None, told):
+            on_failed(Problem(ended.message))

@@ -54,8 +54,15 @@ class Objects:
 
     def keep(self, made: AgenticObject) -> None:
         self._made[object_id(made)] = made
-        _announce(made, "", "")
-        self.scan(made, deep=True)
+        self.show(made)
+
+    def knows(self, id: str) -> bool:
+        return id in self._known
+
+    def show(self, owner: AgenticObject) -> None:
+        """Announce an object and what it holds, without keeping it alive."""
+        _announce(owner, "", "")
+        self.scan(owner, deep=True)
 
     def set_global(self, found: list[AgenticObject]) -> list[str]:
         """Take the objects that modules now hold, and return the ids of the new ones."""

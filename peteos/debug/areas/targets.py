@@ -87,9 +87,7 @@ class Targets:
     def open(self, command: ImportTarget) -> Imported:
         target, before = command.target, self._open.get(command.target)
         if target in self._adopted:
-            raise CommandError(
-                f"{target} is running, so it cannot be loaded again. Run it anew after an edit."
-            )
+            raise CommandError(f"{target} is running, so it cannot be reloaded. Run it anew after an edit.")
         try:
             place = locate(target, self._working)
         except (CommandError, OSError, ValueError, RuntimeError) as error:

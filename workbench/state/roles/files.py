@@ -19,6 +19,7 @@ from peteos.debug import (
     SaveRole,
     StoredRole,
 )
+from peteos.debug.attach import HostEnded
 from workbench.state.roles.drafts import Draft, Drafts
 
 if TYPE_CHECKING:
@@ -136,6 +137,10 @@ class Files:
             self._workspace.send(OpenRoleFolder(found.folder), opened)
 
     def _on_notice(self, notice: Notice) -> None:
+        if isinstance(notice, HostEnded) and self.folder:
+            # The next host must know the folder, or edits could not be saved.
+            folder, self.folder = self.folder, ""
+            self.open(folder)
         if isinstance(notice, RoleFilesChanged) and notice.path == self.folder:
             self._take("Load the changes made outside", notice.roles)
 

@@ -1,0 +1,62 @@
+"""Keeps track of what a child has left open, so that all of it can be ended if the child dies."""
+
+from collections.abc import Iterator
+from time import monotonic_ns, time_ns
+from typing import Any
+
+from peteos import events as ev
+from peteos.debug import CallMoved, Notice, ObjectGone, ReplyEnded, ReplyNeeded
+
+_ENDS: dict[type, type[ev.Event]] = {
+    ev.RunStarted: ev.RunFinished,
+    ev.ModelRequested: ev.ModelReplied,
+    ev.ToolCalled: ev.ToolReturned,
+    ev.ApprovalAsked: ev.ApprovalDecided,
+}
+
+
+class LooseEnds:
+    def __init__(self) -> None:
+        self._spans: dict[tuple[type, str], ev.Event] = {}
+        """The event that opened each, by the kind that would end it."""
+        self._notices: dict[str, Notice] = {}
+        """What would end each request, direct call and object."""
+        self._last: ev.Event | None = None
+        self._clock = 0
+
+    def note(self, item: ev.Event | Notice) -> None:
+        if isinstance(item, ev.Event):
+            if self._last is None:  # Two processes need not share the zero of their clocks.
+                self._clock = item.mono_ns - item.wall_ns + time_ns() - monotonic_ns()
+            self._last = item
+            if end := _ENDS.get(type(item)):
+                self._spans[end, item.span] = item
+            elif isinstance(item, ev.ObjectSeen):
+                self._notices[item.object] = ObjectGone(item.object)
+            else:
+                self._spans.pop((type(item), item.span), None)
+        elif isinstance(item, ReplyNeeded):
+            self._notices[item.request] = ReplyEnded(item.request)
+        elif isinstance(item, ReplyEnded):
+            self._notices.pop(item.request, None)
+        elif isinstance(item, ObjectGone):
+            self._notices.pop(item.object, None)
+        elif isinstance(item, CallMoved):
+            self._notices[item.call] = CallMoved(item.call, item.object, "ended")
+            if item.state == "ended":
+                del self._notices[item.call]
+
+    def tie(self, reason: str) -> Iterator[ev.Event | Notice]:
+        """Yield the endings, innermost first."""
+        fields: dict[type, dict[str, Any]] = {
+            ev.RunFinished: {"status": "failed", "result": reason},
+            ev.ModelReplied: {"status": "failed", "detail": reason},
+            ev.ToolReturned: {"status": "error", "result": reason},
+            ev.ApprovalDecided: {"allowed": False, "reason": reason},
+        }
+        if last := self._last:
+            now = {"wall_ns": time_ns(), "mono_ns": max(monotonic_ns() + self._clock, last.mono_ns)}
+            for seq, ((end, span), start) in enumerate(reversed(self._spans.items()), last.seq + 1):
+                where = {"run": start.run, "object": start.object, "span": span, "cause": start.cause}
+                yield end(seq=seq, **now, **where, **fields[end])
+        yield from reversed(self._notices.values())
