@@ -5,6 +5,11 @@ from peteos.trace.editing import TITLE_LENGTH, delete_runs, rename_run, tidy
 from peteos.trace.exports.formats import export, save_export
 from peteos.trace.exports.otel import OpenTelemetryObserver
 from peteos.trace.extents import Extent, Extents
+from peteos.trace.finding.corpus import MAX_QUERY, Excerpt
+from peteos.trace.finding.filters import ERROR_STATUSES, Query, next_error, recent_objects
+from peteos.trace.finding.requests import Change, compare_requests, previous_request
+from peteos.trace.finding.search import Hit, Results, SearchIndex
+from peteos.trace.finding.summary import Share, Summary, summarize
 from peteos.trace.format import TraceError, in_memory, memory_path
 from peteos.trace.ledger import Ledger, Tally, tally_run
 from peteos.trace.prices import load_prices, price_of
@@ -14,32 +19,47 @@ from peteos.trace.switching import SwitchingWriter
 from peteos.trace.writer import TraceWriter, record
 
 __all__ = [
+    "ERROR_STATUSES",
+    "MAX_QUERY",
     "PREVIEW_LENGTH",
     "TITLE_LENGTH",
+    "Change",
+    "Excerpt",
     "Extent",
     "Extents",
+    "Hit",
     "Ledger",
     "ObjectRow",
     "OpenTelemetryObserver",
+    "Query",
+    "Results",
+    "SearchIndex",
+    "Share",
     "Span",
     "SpanDetail",
     "SpanKind",
+    "Summary",
     "SwitchingWriter",
     "Tally",
     "Trace",
     "TraceError",
     "TraceWriter",
     "UnknownEvent",
+    "compare_requests",
     "delete_runs",
     "export",
     "in_memory",
     "load_prices",
     "memory_path",
+    "next_error",
+    "previous_request",
     "price_of",
+    "recent_objects",
     "record",
     "rename_run",
     "save_export",
     "save_runs",
+    "summarize",
     "tally_run",
     "tidy",
 ]

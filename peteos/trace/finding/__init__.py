@@ -1,0 +1,1 @@
+"""Finding things in a trace: search, errors, summaries and the difference between requests."""

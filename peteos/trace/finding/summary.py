@@ -1,0 +1,137 @@
+"""Where a run's time, tokens and money went."""
+
+import time
+from array import array
+from collections import defaultdict
+from collections.abc import Callable
+
+from msgspec import Struct, field
+
+from peteos.trace.finding.filters import ERROR_STATUSES, numbers_where, spans_numbered
+from peteos.trace.ledger import Tally
+from peteos.trace.reader import Trace
+from peteos.trace.rows import Span
+
+_PAGE = 1000
+_UNDER = """kind IN ('run', 'model', 'tool', 'approval', 'lock') AND run IN (
+    WITH RECURSIVE tree (id) AS (VALUES (?) UNION SELECT child.id FROM tree
+        CROSS JOIN spans child INDEXED BY runs_by_parent ON parent_run = tree.id AND kind = 'run')
+    SELECT id FROM tree)"""
+
+
+class Share(Struct, gc=False):
+    """The part of a run that falls to an object or a tool, or the whole run."""
+
+    ns: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """Time by `model`, `tool`, `approval` and `lock`. `run` is the time between them."""
+    calls: int = 0
+    errors: int = 0
+    """The calls that failed."""
+    longest_ns: int = 0
+    """The longest call, with all that it waited for."""
+    tally: Tally = Tally()
+
+    @property
+    def total_ns(self) -> float:
+        return sum(self.ns.values())
+
+
+class Summary(Struct, frozen=True):
+    """A run with its sub-agents. The times of `whole` add up to its duration, and so do those of `objects`."""
+
+    whole: Share
+    objects: dict[str, Share]
+    tools: dict[str, Share]
+    """A tool's time is its calls' own, and their approvals'."""
+
+
+class _Spans:
+    """The few facts of each span that it takes to share out the time. The first span is the run."""
+
+    def __init__(self) -> None:
+        self.objects: dict[str, Share] = defaultdict(Share)
+        self.tools: dict[str, Share] = defaultdict(Share)
+        self.starts, self.ends, self.parents = array("q"), array("q"), array("q")
+        self.accounts: list[tuple[str, str, str]] = []
+        self._known: dict[tuple[str, str, str], tuple[str, str, str]] = {}
+        self._places: dict[str, int] = {}
+
+    def add(self, span: Span) -> None:
+        # A parent is stored before its children, so a damaged file cannot make a cycle.
+        run = self._places.get(span.parent_run if span.kind == "run" else span.run, 0)
+        self.parents.append(self._places.get(span.cause, run) if self.parents else -1)
+        if span.kind in ("run", "tool"):
+            self._places[span.id] = len(self.starts)
+        self.starts.append(span.start_ns)
+        self.ends.append(-1 if span.end_ns is None else span.end_ns)
+        account = (span.kind, span.object, span.name if span.kind in ("tool", "approval") else "")
+        self.accounts.append(self._known.setdefault(account, account))
+        owner = self.objects[span.object]
+        if span.kind == "model":
+            owner.tally += Tally(1) if span.end_ns is None else Tally.of(span)
+        elif span.kind == "run" and span.end_ns is None:
+            owner.tally += Tally(unfinished=1)
+        elif span.kind == "tool":
+            for share in (owner, self.tools[span.name]):
+                share.calls += 1
+                share.errors += span.status in ERROR_STATUSES
+                share.longest_ns = max(share.longest_ns, (span.end_ns or span.start_ns) - span.start_ns)
+
+    def own_times(self, end: int) -> "array[float]":
+        """Give each moment to the spans that are open and wait for no other, in equal parts."""
+        import numpy as np
+
+        count, parents, now = len(self.starts), self.parents, self.starts[0]
+        starts, ends = np.array(self.starts), np.array(self.ends)
+        times = np.append(starts, np.where(ends < 0, end, ends).clip(starts)).clip(now, max(now, end))
+        order = times.argsort(kind="stable")
+        own = array("d", [0]) * count
+        # A span is at work when this is 0: it counts open children, and 1 for not being open itself.
+        idle = array("q", [1]) * count
+        working, earned = 0, 0.0  # `earned` is what a span at work from the start would have by now.
+        for mark, moment in zip(order.data, times[order].data, strict=True):
+            earned += (moment - now) / (working or 1)
+            now, span, step = moment, mark % count, 1 if mark < count else -1
+            for each, change in ((parents[span], step), (span, -step)):
+                if each >= 0:
+                    idle[each] += change
+                    if idle[each] == (change > 0):
+                        own[each] += change * earned
+                        working -= change
+        return own
+
+
+def summarize(trace: Trace, run: str, cancelled: Callable[[], bool] = bool) -> Summary | None:
+    """Return None if the trace has no such run, or once `cancelled()` is true.
+
+    A live run is counted up to now, and an unfinished one up to its last span.
+    """
+    top = trace.run(run)
+    if top is None:
+        return None
+    numbers = array("q", sorted(numbers_where(trace, f"number > ? AND {_UNDER}", top.number, run)))
+    spans = _Spans()
+    spans.add(top)
+    now = time.time_ns() if top.end_ns is None and trace.is_live(run) else 0
+    for start in range(0, len(numbers), _PAGE):
+        if cancelled():
+            return None
+        for span in spans_numbered(trace, numbers[start : start + _PAGE].tolist()):
+            spans.add(span)
+    end = top.end_ns or max(now, max(spans.starts), max(spans.ends))
+    whole = Share()
+    for (kind, object, tool), ns in zip(spans.accounts, spans.own_times(end), strict=True):
+        whole.ns[kind] += ns
+        spans.objects[object].ns[kind] += ns
+        if tool:
+            spans.tools[tool].ns[kind] += ns
+    for share in spans.objects.values():
+        whole.calls += share.calls
+        whole.errors += share.errors
+        whole.longest_ns = max(whole.longest_ns, share.longest_ns)
+        whole.tally += share.tally
+    return Summary(whole, _longest_first(spans.objects), _longest_first(spans.tools))
+
+
+def _longest_first(shares: dict[str, Share]) -> dict[str, Share]:
+    return dict(sorted(shares.items(), key=lambda item: -item[1].total_ns))
