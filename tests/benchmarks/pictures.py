@@ -11,7 +11,7 @@ from PySide6.QtCore import QCoreApplication
 
 from peteos import AgenticObject
 from peteos.backends import use_model
-from peteos.testing import ScriptedModel
+from peteos.testing import ScriptedModel, says
 from peteos.trace import Trace, record
 from workbench.widgets.pictures import THUMBNAIL, Pictures
 
@@ -19,7 +19,7 @@ from workbench.widgets.pictures import THUMBNAIL, Pictures
 def measure(app, folder, name, image):
     image.save(folder / name)
     path = folder / f"{name}.ptrace"
-    with record(path), use_model(ScriptedModel("Seen.")):
+    with record(path), use_model(ScriptedModel(says("Seen."))):
         asyncio.run(AgenticObject().invoke_agent("Look.", image=str(folder / name)))
     with Trace(path) as trace:
         message = trace.items(trace.runs()[0].id)[0].message

@@ -9,7 +9,7 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QPlainTextEdit
 
 from peteos.backends import use_model
-from peteos.testing import ScriptedModel, calls
+from peteos.testing import ScriptedModel, calls, says
 from workbench import theme
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
@@ -79,7 +79,7 @@ class User:
         self.module = sys.modules[self.workspace.live_objects[self.object].partition(":")[0]]
 
     def start(self, *steps, image=None):
-        self.steps[:] = [*steps, "Done."]
+        self.steps[:] = [*steps, says("Done.")]
         before = self.workspace.selection.run
         self.workspace.start_run(self.object, "Go.", image=image)
         self.qtbot.waitUntil(lambda: self.workspace.selection.run not in ("", before))
@@ -87,6 +87,7 @@ class User:
 
     def finish(self):
         self.qtbot.waitUntil(lambda: ("outcome", self.run_id) in self.conversation.model.rows)
+        assert self.workspace.trace.run(self.run_id).status == "ok"
 
     def run(self, *steps, image=None):
         self.start(*steps, image=image)

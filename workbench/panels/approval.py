@@ -262,8 +262,9 @@ class ApprovalDialog(QDialog):
         self.source.set_code(code, "python")
         lines = min(code.count("\n") + 2, _SOURCE_LINES)
         self.source.setFixedHeight(lines * self.source.fontMetrics().lineSpacing() + 12)
-        # Start at the first line that seems to make the call.
-        if self.source.find(request.tool.rpartition(".")[2].removesuffix("_sub_agent") + "("):
+        # The sandbox gives no line, so the call is pointed out only where there can be no doubt.
+        written = request.tool.rpartition(".")[2].removesuffix("_sub_agent") + "("
+        if code.lower().count(written.lower()) == 1 and self.source.find(written):
             self.source.centerCursor()
         for widget in (self.made_by, self.source):
             widget.setVisible(bool(code))
