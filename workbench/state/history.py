@@ -52,15 +52,10 @@ class History:
         """The runs of each object's persistent threads."""
         self.streams: dict[str, Stream] = {}
         self._finished: dict[str, None] = {}
-        self._turns: dict[str, tuple[str, list[str], int]] = {}
+        self._thread_of: dict[str, str] = {}
 
     def thread_of(self, run: str) -> str | None:
-        return self._turns[run][0] if run in self._turns else None
-
-    def turns_until(self, run: str) -> list[str]:
-        """The runs of this run's thread, ending with it."""
-        _, runs, count = self._turns.get(run, ("", [run], 1))
-        return runs[:count]
+        return self._thread_of.get(run)
 
     def take(self, events: list[ev.Event]) -> None:
         for event in events:
@@ -83,7 +78,7 @@ class History:
                 if event.thread is not None:
                     runs = self.threads.setdefault(event.object, {}).setdefault(event.thread, [])
                     runs.append(event.run)
-                    self._turns[event.run] = event.thread, runs, len(runs)
+                    self._thread_of[event.run] = event.thread
 
     def _changed_stream(self, span: str) -> Stream:
         stream = self.streams.setdefault(span, Stream())

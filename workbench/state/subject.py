@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from peteos.conversation import Message
 from peteos.debug import CODE_ARGUMENTS, ClassInfo, code_in
 from peteos.events import ArgumentsEdited, Event, FunctionDefined, ToolCalled
-from peteos.trace import Span
+from peteos.trace import Span, TraceError
 from workbench.state.objects import objects_of
 from workbench.state.selection import Selection
 
@@ -37,11 +37,17 @@ _LOOKS = {
 }
 
 
+def _runs_elsewhere(workspace: Workspace, span: Span) -> bool:
+    try:
+        return span.object not in objects_of(workspace).nodes and workspace.trace.is_live(span.run)
+    except TraceError:
+        return False
+
+
 def look_of(workspace: Workspace, span: Span) -> Look:
     if span.end_ns is not None:
         return _LOOKS.get(span.status, Look(span.status, "info", "muted"))
-    elsewhere = span.object not in objects_of(workspace).nodes
-    if span.object in workspace.live_objects or (elsewhere and workspace.trace.is_live(span.run)):
+    if span.object in workspace.live_objects or _runs_elsewhere(workspace, span):
         return Look("running", "run", "accent")
     return Look("unfinished", "warning", "muted")
 
