@@ -17,6 +17,7 @@ from workbench.actions import (
     console,
     exporting,
     files,
+    finding,
     instances,
     layout,
     library,
@@ -35,6 +36,7 @@ from workbench.panels.inspector import InspectorPanel
 from workbench.panels.objects import ObjectsPanel
 from workbench.panels.role import RolePanel
 from workbench.panels.runs import RunsPanel
+from workbench.panels.search import SearchPanel
 from workbench.panels.timeline import TimelinePanel
 from workbench.state import Workspace
 from workbench.widgets.docks import BOTTOM, CENTRE, LEFT, RIGHT, Dock, Docks
@@ -51,6 +53,7 @@ DOCKS = [
     Dock("Timeline", TimelinePanel, BOTTOM, height=0.29),
     Dock("Console", ConsolePanel, BOTTOM, behind="Timeline"),
     Dock("Role", RolePanel, CENTRE, wide=True),
+    Dock("Search", SearchPanel, BOTTOM, behind="Timeline"),
 ]
 
 # Menus and the toolbar fill in this order.
@@ -69,6 +72,7 @@ FEATURES: list[Callable[[Shell], object]] = [
     notices.install,
     attaching.install,
     console.install,
+    finding.install,
     layout.install,
     appearance.install,
     about.install,

@@ -37,7 +37,7 @@ class Share(Struct, gc=False):
 
 
 class Summary(Struct, frozen=True):
-    """A run with its sub-agents. The times of `whole` add up to its duration, and so do those of `objects`."""
+    """A run with its sub-agents. The times of `whole` add up to its duration, as do those of `objects`."""
 
     whole: Share
     objects: dict[str, Share]

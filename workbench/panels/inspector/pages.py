@@ -8,16 +8,19 @@ from workbench.panels.inspector import (
     classes,
     code,
     details,
+    diff,
     media,
     message,
     request,
     result,
     role,
+    summary,
 )
 from workbench.panels.inspector.page import Page, TextPage
 
 PAGES = [
     Page("Details", {"run"}, details.DetailsPage),
+    Page("Summary", {"run"}, summary.SummaryPage),
     Page("Code", {"tool"}, partial(TextPage, code.read), when=lambda subject: subject.code),
     Page("Source", {"function"}, partial(TextPage, code.read_function)),
     Page("Media", {"message", "queue"}, media.MediaPage, when=media.messages_of),
@@ -26,7 +29,8 @@ PAGES = [
     Page("Message", {"message", "queue"}, partial(TextPage, message.read)),
     Page("Result", {"tool", "run"}, partial(TextPage, result.read)),
     Page("Media", {"tool"}, media.MediaPage, when=media.messages_of),
-    Page("Request", {"model"}, partial(TextPage, request.read), live=False),
+    Page("Request", {"model"}, request.RequestPage, live=False),
+    Page("Diff", {"model"}, diff.DiffPage, live=False),
     Page("Prompt", {"run"}, partial(TextPage, message.read_prompt), live=False),
     Page("Role", {"run"}, partial(TextPage, role.read), live=False),
     Page("Details", details.FACTS.keys() - {"run", "class"}, details.DetailsPage),

@@ -61,7 +61,9 @@ def test_text_streams_and_a_retry_voids_it(bench, qtbot):
     bench.click(1)
     facts = dict(bench.tab("Details").facts)
     assert "Retry 1" in facts and (facts["Input tokens"], facts["Output tokens"]) == ("10", "5")
-    assert json.loads(bench.tab("Request").code.code()) == server.requests[-1]
+    code = bench.tab("Request").code
+    bench.qtbot.waitUntil(code.isVisible)
+    assert json.loads(code.code()) == server.requests[-1]
 
 
 @pytest.mark.parametrize(

@@ -81,8 +81,8 @@ def test_a_call_shows_its_edit_and_approval_and_keeps_the_tab(bench, qtbot):
 
 def test_the_request_loads_when_opened_and_keeps_its_place(bench, qtbot, monkeypatch):
     trace, asked = bench.workspace.trace, []
-    read = trace.request
-    monkeypatch.setattr(trace, "request", lambda id: asked.append(id) or read(id))
+    read = type(trace).request
+    monkeypatch.setattr(type(trace), "request", lambda own, id: asked.append(id) or read(own, id))
     gate = bench.gate(says("Done."))
     bench.script(gate.step)
     run = bench.send()
@@ -90,6 +90,7 @@ def test_the_request_loads_when_opened_and_keeps_its_place(bench, qtbot, monkeyp
     bench.click(1)
     assert not asked
     page = bench.tab("Request")
+    qtbot.waitUntil(page.code.isVisible)
     page.code.verticalScrollBar().setValue(12)
     gate.open = True
     bench.finish(run)
@@ -97,7 +98,7 @@ def test_the_request_loads_when_opened_and_keeps_its_place(bench, qtbot, monkeyp
     assert bench.inspector.page is page and page.code.verticalScrollBar().value() == 12 and len(asked) == 1
     assert page.code.code().startswith('{\n  "model"')
     page.choices.button(1).click()
-    assert page.code.code().encode() == read(asked[0])
+    assert page.code.code().encode() == read(trace, asked[0])
 
 
 def test_a_large_result_is_whole_but_laid_out_in_parts(bench):

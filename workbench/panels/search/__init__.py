@@ -1,0 +1,5 @@
+"""The Search panel."""
+
+from workbench.panels.search.panel import SearchPanel
+
+__all__ = ["SearchPanel"]
