@@ -41,13 +41,15 @@ class Toolset:
 class Agent:
     """The agent of one object. Most objects never run, so its parts are made on first use."""
 
-    __slots__ = ("_parts", "own_role", "owner", "shared_role")
+    __slots__ = ("_parts", "made_with", "own_role", "owner", "shared_role")
 
     def __init__(self, owner: object, role: Role) -> None:
         self.owner: ref[Any] = ref(owner)
         self.shared_role = role
         """May be the class's own, so it is never changed or handed out."""
         self.own_role: Role | None = None
+        self.made_with = ""
+        """The recipe of the constructor's arguments, if they are known."""
         self._parts: dict[str, Any] = {}
 
     def _part(self, name: str, fresh: Any) -> Any:

@@ -15,6 +15,7 @@ from peteos.events import ApprovalAsked, ApprovalDecided
 from peteos.tools import Tool
 from peteos.tools.results import exception_text
 
+DENIED = "Denied: the call did not run."
 _MAX_EDITS = 8
 
 
@@ -93,15 +94,16 @@ async def pass_gate(run: Runner, span: str, tool: Tool, arguments: dict[str, Any
     asked = approvers.get()
     if asked != run.approvers:
         asked = (*run.approvers, *(approver for approver in asked if approver not in run.approvers))
+    required = listed is not None or tool.requires_approval
     if not asked:
-        if listed is None and not tool.requires_approval:
+        if not required:
             return arguments
         raise DeniedError(
             f"{tool.name} needs approval, and no approver is installed. To allow it, add it to "
             "auto_approve_tools or run inside `with peteos.approve_with(approver):`."
         )
     if run.observers:
-        run.emit(ApprovalAsked, span)
+        run.emit(ApprovalAsked, span, required=required)
     allowed, reason = False, "The run was stopped."
     try:
         with run.waiting_for_person():

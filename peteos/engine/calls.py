@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from peteos._plain import new_id, shorten, suggest, to_json
 from peteos.conversation import ContentPart, Message, ToolCall
 from peteos.engine.agent import Toolset
-from peteos.engine.approval import DeniedError, pass_gate
+from peteos.engine.approval import DENIED, DeniedError, pass_gate
 from peteos.engine.controller import Call, Outcome
 from peteos.engine.media import add_media, hold_media
 from peteos.engine.runner import Runner, current
@@ -158,7 +158,7 @@ async def _attempt(
         try:
             approved = await pass_gate(run, span, tool, arguments)
         except DeniedError as denial:
-            return Outcome("denied", f"Denied: the call did not run. {denial}".strip())
+            return Outcome("denied", f"{DENIED} {denial}".strip())
         if approved is not arguments:
             edited = True
             arguments, values = tool.signature.parse(approved)

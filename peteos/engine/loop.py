@@ -16,6 +16,7 @@ from peteos.engine.requests import Asker
 from peteos.engine.runner import Runner, current
 from peteos.errors import Error, ToolDefinitionError
 from peteos.events import LockAcquired, LockWaited, ObjectSeen, RunFinished, RunStarted
+from peteos.events.recipes import class_recipe
 from peteos.tools.results import exception_text, result_text
 
 start_checks: Scope[Callable[[Runner], None]] = Scope("peteos.start_checks")
@@ -148,6 +149,8 @@ def _report_start(run: Runner, prompt: str) -> None:
         role=run.role.name,
         parent=parent.agent.id if parent else "",
         path=parent.agent.path_to(parent, run.object) if parent else "",
+        class_recipe=class_recipe(kind),
+        arguments=run.agent.made_with,
     )
     run.emit(
         RunStarted,
@@ -156,6 +159,7 @@ def _report_start(run: Runner, prompt: str) -> None:
         parent_run=parent.id if parent else "",
         thread=None if run.thread_id is None else str(run.thread_id),
         output_schema=run.output.type_name,
+        output_recipe=run.output.recipe,
     )
 
 

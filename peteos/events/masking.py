@@ -1,5 +1,6 @@
 """Keeps configured keys out of events, wherever in a run they come up. The model is still sent the text."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,6 +11,8 @@ from msgspec.structs import replace
 from peteos._plain import to_json
 
 MASK = "[redacted]"
+HIDDEN = re.compile(r"\[(?:redacted|masked)\]")
+"""What stands for a key in an event, or for a secret in a trace."""
 _CUT = "\n[cut: "
 _TELLING = 8
 """How much of a key's start is hidden when a text was cut in the middle of it."""

@@ -73,6 +73,10 @@ class ObjectSeen(Event, frozen=True, kw_only=True):
     parent: str = ""
     path: str = ""
     """Where the parent holds it, such as `workers[0]`. Empty if the parent only called it."""
+    class_recipe: str = ""
+    """At the start of a run, how to import its class. See `events.recipes`."""
+    arguments: str = ""
+    """At the start of a run, what its constructor was given. Empty if that is not known."""
 
 
 class RunStarted(Event, frozen=True, kw_only=True):
@@ -82,6 +86,8 @@ class RunStarted(Event, frozen=True, kw_only=True):
     thread: str | None = None
     output_schema: str = ""
     """The type's name."""
+    output_recipe: str = ""
+    """How to import that type."""
 
 
 class RunFinished(Event, frozen=True, kw_only=True):
@@ -165,7 +171,8 @@ class ToolCalled(Event, frozen=True, kw_only=True):
 
 
 class ApprovalAsked(Event, frozen=True, kw_only=True):
-    pass
+    required: bool = False
+    """Whether the call would be denied if no approver were installed."""
 
 
 class ApprovalDecided(Event, frozen=True, kw_only=True):

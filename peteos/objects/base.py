@@ -10,6 +10,8 @@ from peteos.engine.hooks import Hooks
 from peteos.engine.loop import execute
 from peteos.engine.runner import Runner, calling
 from peteos.errors import Error
+from peteos.events.observers import observers
+from peteos.events.recipes import NO_ARGUMENTS, arguments_recipe
 from peteos.objects.agent import agent_of, first_agent
 from peteos.objects.definition import Agentic, describe
 from peteos.persona import Role
@@ -25,7 +27,11 @@ class AgenticObject(Agentic):
         # Here and not in __init__, which subclasses may call twice or never.
         parent = super().__new__
         self = parent(cls) if parent is object.__new__ else parent(cls, *args, **kwargs)
-        self.__dict__["_peteos"] = first_agent(self)
+        agent = self.__dict__["_peteos"] = first_agent(self)
+        if not (args or kwargs):
+            agent.made_with = NO_ARGUMENTS
+        elif observers.get():
+            agent.made_with = arguments_recipe(cls, args, kwargs)
         return self
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

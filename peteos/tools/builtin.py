@@ -6,6 +6,7 @@ from inspect import Parameter, formatannotation
 from typing import TYPE_CHECKING, Any
 
 from peteos.errors import Error, ToolDefinitionError
+from peteos.events.recipes import type_recipe
 from peteos.tools.arguments import unfenced
 from peteos.tools.base import Tool
 from peteos.tools.hints import is_type, names_around
@@ -61,6 +62,10 @@ class OutputTool(BuiltinTool):
             self.signature  # noqa: B018 (fails before a request costs anything)
         except TypeError as error:
             raise ToolDefinitionError(f"{self.type_name} cannot be an output_schema: {error}.") from error
+
+    @cached_property
+    def recipe(self) -> str:
+        return type_recipe(self._parameters["answer"]) if self.type_name else ""
 
     def read(self, text: str) -> Any:
         """Return the answer that a text reply holds. Raises ValueError."""

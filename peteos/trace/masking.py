@@ -20,6 +20,7 @@ _FIXED = frozenset(
         *("run", "object", "span", "cause", "parent", "parent_run", "call_id", "message_id", "thread"),
         *("previous", "system", "last_message", "settings", "dialect", "model", "backend", "output_schema"),
         *("status", "origin", "name", "class_name", "module", "role", "path", "holder", "provider"),
+        *("class_recipe", "output_recipe"),
     )
 )
 # Where the library quotes arguments in a result. For a call from before the recording, no event has them.
@@ -83,7 +84,7 @@ class Masker:
         return masked
 
     def _arguments(self, event: ev.Event) -> ev.Event:
-        if type(event) is ev.ToolCalled or type(event) is ev.ArgumentsEdited:
+        if type(event) is ev.ToolCalled or type(event) is ev.ArgumentsEdited or type(event) is ev.ObjectSeen:
             arguments = self._learn(event.arguments, event.run)
             return event if arguments is event.arguments else replace(event, arguments=arguments)
         if type(event) is ev.ToolReturned and (event.edited_arguments or event.status == "error"):
@@ -96,7 +97,7 @@ class Masker:
         if type(event) is ev.RunStarted and event.parent_run:
             self._parents[event.run] = event.parent_run
             if inherited := self._by_run.get(event.parent_run):
-                self._by_run[event.run] = dict(inherited)
+                self._by_run[event.run] = inherited | self._by_run.get(event.run, {})
         return event
 
     def _finish(self, run: str) -> None:

@@ -1,0 +1,163 @@
+"""Describes classes, types and constructor arguments as JSON, so that a test can make them again.
+
+A class is `{"name", "module", "folder"}`, or `{"name", "problem"}` if it cannot be imported.
+A type is a class, `{"origin", "args"}`, `{"union"}`, `{"literal"}`, null or "...".
+Arguments are `{"positional", "named"}`, both by name. What JSON lacks is an object with one `$` key.
+"""
+
+import inspect
+import linecache
+import math
+import re
+import sys
+import typing
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path, PurePath
+from types import NoneType, UnionType
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from peteos._plain import to_json
+from peteos.events.masking import MASK
+
+T = TypeVar("T")
+
+NO_ARGUMENTS = "{}"
+_MOST_CHARACTERS = 100_000
+_MOST_DEPTH = 20
+_PASSWORD = re.compile(
+    r"(://[^/:@\s]{0,200}:)[^/\s]{1,500}(?=@)|(\b(?i:password|pwd|token|api_?key)=)[^\s;&]+"
+)
+
+
+def _once_a_class(find: Callable[[type], T]) -> Callable[[type], T]:
+    known: WeakKeyDictionary[type, T] = WeakKeyDictionary()
+
+    @wraps(find)
+    def cached(cls: type) -> T:
+        return known[cls] if cls in known else known.setdefault(cls, find(cls))
+
+    return cached
+
+
+@_once_a_class
+def class_recipe(cls: type) -> str:
+    return type_recipe(cls)
+
+
+def type_recipe(kind: Any) -> str:
+    return to_json(_type(kind)).decode()
+
+
+def _type(kind: Any) -> Any:
+    origin, args = typing.get_origin(kind), typing.get_args(kind)
+    if kind is NoneType or kind is None or kind is ...:
+        return "..." if kind is ... else None
+    if origin in (typing.Union, UnionType):
+        return {"union": [_type(arg) for arg in args]}
+    if origin is typing.Literal and all(type(arg) in (str, int, bool, NoneType) for arg in args):
+        return {"literal": args}
+    if isinstance(origin, type) and origin is not typing.Annotated:  # type: ignore[comparison-overlap]
+        return {"origin": _type(origin), "args": [_type(arg) for arg in args]}
+    if isinstance(kind, type):
+        return _class(kind)
+    return {"name": "", "problem": "is not made of plain classes"}
+
+
+def _class(cls: type) -> dict[str, str]:
+    name, module = cls.__qualname__, cls.__module__
+    if not all(part.isidentifier() for part in name.split(".")):
+        return {"name": cls.__name__, "problem": "is not defined at the top of a module"}
+    names = getattr(sys.modules.get(module), "__dict__", {})
+    file = names.get("__file__")
+    if module.partition(".")[0] in sys.stdlib_module_names - {"__main__"} and not _is_users(file):
+        return {"name": name, "module": module.replace("._local", ""), "folder": ""}
+    if not isinstance(file, str) or not file.endswith(".py") or name.partition(".")[0] not in names:
+        return {"name": name, "problem": "cannot be imported from a file"}
+    if module in ("__main__", "__mp_main__"):
+        if not any("__name__" in line and "__main__" in line for line in linecache.getlines(file)):
+            problem = 'is in a script with no `if __name__ == "__main__":`, which importing would run'
+            return {"name": name, "problem": problem}
+        module = getattr(names.get("__spec__"), "name", "")
+    path = Path(file).absolute().with_suffix("")
+    path = path.parent if path.name == "__init__" else path
+    depth = module.count(".") + 1
+    if ".".join(path.parts[-depth:]) != module:  # A script, or a module that was loaded under another name.
+        depth = 1 + next(i for i, up in enumerate((*path.parents, None)) if not up or not _is_package(up))
+    folder = str(Path(*path.parts[:-depth])) if _is_users(file) else ""
+    return {"name": name, "module": ".".join(path.parts[-depth:]), "folder": folder}
+
+
+def _is_package(folder: Path) -> bool:
+    return (folder / "__init__.py").is_file()
+
+
+def _is_users(file: object) -> bool:
+    if not isinstance(file, str) or Path(file).is_relative_to(Path(inspect.__file__).parent):
+        return False
+    return {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+
+
+@_once_a_class
+def _positional_names(cls: type) -> list[str]:
+    try:
+        _, *parameters = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
+    except (TypeError, ValueError):
+        return []
+    return [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+
+
+def arguments_recipe(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    """Take a bounded copy now: the object may change its arguments. None of the user's code is run."""
+    copier, names = _Copier(), _positional_names(cls)
+    positional = {name: copier.argument(name, value) for name, value in zip(names, args, strict=False)}
+    # Secrets are known by name, so what `*args` takes is not kept.
+    positional |= {f"*{index}": _left_out(args[index]) for index in range(len(names), len(args))[:100]}
+    named = {name: copier.argument(name, value) for name, value in kwargs.items()}
+    return to_json({"positional": positional, "named": named}).decode()
+
+
+def _left_out(value: Any) -> Any:
+    return {"$other": {type(value).__name__: None}}  # As a key, the name is not taken for a secret's value.
+
+
+class _Copier:
+    def __init__(self) -> None:
+        self._room = _MOST_CHARACTERS
+
+    def argument(self, name: str, value: Any) -> Any:
+        if name in ("key", "pin") and type(value) in (str, bytes):  # Here it is seldom a dict's key.
+            return MASK
+        room = self._room
+        try:
+            return self._copy(value, 0)
+        except (ValueError, RuntimeError):  # The latter if another thread changes it.
+            self._room = room
+            return _left_out(value)
+
+    def _copy(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        self._room -= 8 + (len(value) if kind in (str, bytes) else value.bit_length() if kind is int else 0)
+        if self._room < 0 or depth > _MOST_DEPTH or (kind is int and value.bit_length() > 63):
+            raise ValueError
+        if kind is str:
+            return _PASSWORD.sub(lambda found: (found[1] or found[2]) + MASK, value)
+        if kind in (NoneType, bool, int) or (kind is float and math.isfinite(value)):
+            return value
+        if kind is float:
+            return {"$float": repr(value)}
+        if kind is bytes:
+            return {"$bytes": value.decode("latin-1")}
+        if issubclass(kind, PurePath) and kind.__module__.startswith("pathlib"):
+            return {"$path": self._copy(str(value), depth)}
+        if kind in (list, tuple, set, frozenset):
+            items = [self._copy(item, depth + 1) for item in value]
+            return items if kind is list else {f"${kind.__name__}": items}
+        if kind is not dict:
+            raise ValueError
+        pairs = [(self._copy(key, depth + 1), self._copy(item, depth + 1)) for key, item in value.items()]
+        if all(type(key) is str and not key.startswith("$") for key, _ in pairs):
+            return dict(pairs)
+        # The keys stay keys, so that masking can read them.
+        return {"$dict": {to_json(key).decode(): item for key, item in pairs}}
