@@ -7,7 +7,7 @@ from os import PathLike
 from peteos.events import Event, TextDelta
 from peteos.trace import SwitchingWriter
 from workbench.state import Workspace
-from workbench.state.library import library_of
+from workbench.state.library import Library, library_of
 
 _PATIENCE = 0.1
 """How long a backlog may keep what is already written from being announced."""
@@ -21,6 +21,7 @@ class Recorder:
         self._written = written
         self._behind = threading.Event()
         self._closed = False
+        self._library: Library | None = None
         threading.Thread(target=self._follow, name="workbench-stored", daemon=True).start()
 
     def serve(self, workspace: Workspace) -> None:
@@ -30,7 +31,8 @@ class Recorder:
 
     def check(self) -> None:
         """Tell the workspace what has been stored or has failed. Call it on the GUI thread."""
-        self._library.check()
+        if self._library:
+            self._library.check()
 
     def add(self, event: Event) -> None:
         if type(event) is not TextDelta:
@@ -40,6 +42,8 @@ class Recorder:
 
     def close(self, seconds: float) -> None:
         self._closed = True
+        if self._library:
+            self._library.closed = True
         self._behind.set()
         self.writer.close(seconds)
 

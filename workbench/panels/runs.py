@@ -1,5 +1,6 @@
 """The top-level runs, newest first."""
 
+from contextlib import suppress
 from typing import Any
 
 from PySide6.QtCore import (
@@ -62,7 +63,10 @@ class RunsModel(QAbstractListModel):
         self.endResetModel()
 
     def name(self, run: Span) -> str:
-        return self.workspace.trace.title(run.id) or self.objects.name(run.object)
+        title = ""
+        with suppress(TraceError):  # Painting cannot fail, and the library reports the damage.
+            title = self.workspace.trace.title(run.id)
+        return title or self.objects.name(run.object)
 
     def _page(self, **where: int) -> list[Span]:
         try:

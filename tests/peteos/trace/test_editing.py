@@ -1,0 +1,165 @@
+"""Renaming, deleting, saving, and moving a recording."""
+
+import random
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from peteos import observe
+from peteos.testing import FunctionModel, ScriptedModel, calls, says
+from peteos.trace import (
+    SwitchingWriter,
+    Trace,
+    TraceError,
+    TraceWriter,
+    delete_runs,
+    record,
+    rename_run,
+    save_runs,
+    tidy,
+)
+from tests.support.agents import Counter, Doer
+from tests.support.tape import Tape
+from tests.support.traces import write_trace
+
+PATH = Path("a.ptrace")
+FIXTURE = Path(__file__).with_name("version-1.ptrace")
+
+
+async def say(owner, prompt, thread=None):
+    with FunctionModel(lambda _: says(f"About {prompt}. " * 200)):
+        await owner.invoke_agent(prompt, persistent_thread_id=thread)
+
+
+def roots(path=PATH):
+    with Trace(path) as trace:
+        return [run.id for run in reversed(trace.runs())]
+
+
+def requests(path=PATH):
+    with Trace(path) as trace:
+        return {(s.root, s.id): trace.request(s.id) for s in trace.spans() if s.kind == "model"}
+
+
+def on_disk(text):
+    """Another process reads, because closing a file here would drop SQLite's locks on it."""
+    code = "import pathlib, sys; sys.exit(any(%r in f.read_bytes() for f in pathlib.Path().iterdir()))"
+    return bool(subprocess.run([sys.executable, "-IS", "-c", code % text.encode()]).returncode)
+
+
+async def test_deleting_erases_the_bytes_from_file_and_log_while_both_are_open():
+    with record(PATH) as writer, Trace(PATH) as trace:
+        await say(Counter(), "walrus")
+        await say(Counter(), "heron")
+        writer.flush()
+        first, second = roots()
+        rename_run(PATH, first, " The\nwalrus run ")
+        assert trace.title(first) == "The walrus run" and on_disk("walrus")
+        delete_runs(PATH, [first])
+        assert (roots(), trace.removals(), len(trace.objects())) == ([second], 1, 1)
+        assert not on_disk("walrus") and on_disk("heron")
+
+
+def test_space_comes_back_and_numbers_do_not():
+    write_trace(PATH, "many_objects", 5000)
+    with Trace(PATH) as trace:
+        last, size = trace.spans()[-1].number, PATH.stat().st_size
+        delete_runs(PATH, roots())
+        assert PATH.stat().st_size == trace.size() < size / 10
+        write_trace(PATH, "long_run", 10)
+        assert trace.spans()[0].number > last
+
+
+async def test_a_thread_outlives_its_deleted_run_until_its_recording_ends():
+    counter = Counter()
+    with record(PATH) as writer:
+        await say(counter, "walrus", "t")
+        await say(counter, "heron", "u")
+        writer.flush()
+        delete_runs(PATH, roots())
+        tidy(PATH)
+        await say(counter, "again", "t")
+    tidy(PATH)
+    (request,) = requests().values()
+    assert b"walrus" in request and not on_disk("heron")
+    delete_runs(PATH, roots())
+    assert not on_disk("walrus")
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_saved_and_remaining_runs_keep_their_exact_requests(seed):
+    chance, owners = random.Random(seed), [Counter(), Counter()]
+    PATH.write_bytes(FIXTURE.read_bytes())
+    with record(PATH):
+        for number in range(10):
+            await say(chance.choice(owners), f"topic {number}", chance.choice([None, "a", "b"]))
+    whole, left = requests(), roots()
+    while left:
+        chosen = chance.sample(left, min(3, len(left)))
+        left = [run for run in left if run not in chosen]
+        save_runs(PATH, chosen, "b.ptrace")
+        delete_runs(PATH, chosen)
+        assert requests("b.ptrace") == {key: sent for key, sent in whole.items() if key[0] in chosen}
+        assert requests() == {key: sent for key, sent in whole.items() if key[0] in left}
+    with closing(sqlite3.connect(PATH)) as db:
+        tables = ("events", "messages", "texts", "text_uses", "lists", "objects", "spans", "runs")
+        assert [table for table in tables if db.execute(f"SELECT * FROM {table}").fetchall()] == []
+
+
+async def test_a_saved_file_is_one_private_file_with_nothing_of_other_runs(tmp_path):
+    source = tmp_path / "source.ptrace"
+    with record(source) as writer:
+        await say(Counter(), "walrus")
+        await say(Counter(), "heron")
+        writer.flush()
+        rename_run(source, roots(source)[1], "Birds")
+        save_runs(source, roots(source)[1:], PATH)
+        with pytest.raises(TraceError, match="in use"):
+            save_runs(PATH, roots(), source)
+    with pytest.raises(TraceError, match="no top-level run 'x'"):
+        save_runs(source, ["x"], PATH)
+    assert list(Path().iterdir()) == [PATH] and not on_disk("walrus")
+    assert sys.platform == "win32" or PATH.stat().st_mode & 0o777 == 0o600
+    with Trace(PATH) as trace:
+        assert [trace.title(run.id) for run in trace.runs()] == ["Birds"]
+
+
+def test_a_live_run_is_not_deleted():
+    with closing(TraceWriter(PATH)) as writer:
+        Tape(writer.add).start("top", "desk", 0)
+        writer.flush()
+        with pytest.raises(TraceError, match="still going"):
+            delete_runs(PATH, ["top"])
+    delete_runs(PATH, ["top"])
+    assert roots() == []
+
+
+async def test_a_thread_follows_a_recording_into_memory_and_back():
+    counter = Counter()
+    with closing(SwitchingWriter(PATH)) as writer, observe(writer.add):
+        await say(counter, "walrus", "t")
+        writer.move(writer.memory)
+        await say(counter, "heron", "t")
+        await say(counter, "otter", "u")
+        writer.move(PATH)
+        writer.flush()
+        assert b"walrus" in next(iter(requests(writer.memory).values()))
+        assert not on_disk("heron")
+        await say(counter, "again", "t")
+    assert b"heron" in list(requests().values())[1] and not on_disk("otter")
+
+
+async def test_an_open_run_moves_there_and_back_whole():
+    async def job(*_):
+        writer.move(writer.memory if writer.flush() and writer.path == PATH else PATH)
+
+    with closing(SwitchingWriter(PATH)) as writer, observe(writer.add):
+        with ScriptedModel(calls("work"), calls("work"), says("Done")):
+            await Doer(job).invoke_agent("Go")
+    with Trace(PATH) as trace:
+        assert {span.status for span in trace.spans()} == {"ok"}
+    assert len(requests()) == 3
