@@ -4,6 +4,7 @@ from peteos.trace.copying import save_runs
 from peteos.trace.editing import TITLE_LENGTH, delete_runs, rename_run, tidy
 from peteos.trace.exports.formats import export, save_export
 from peteos.trace.exports.otel import OpenTelemetryObserver
+from peteos.trace.exports.plan import PlannedTool, ReplayPlan
 from peteos.trace.extents import Extent, Extents
 from peteos.trace.finding.corpus import MAX_QUERY, Excerpt
 from peteos.trace.finding.filters import ERROR_STATUSES, Query, next_error, recent_objects
@@ -31,7 +32,9 @@ __all__ = [
     "Ledger",
     "ObjectRow",
     "OpenTelemetryObserver",
+    "PlannedTool",
     "Query",
+    "ReplayPlan",
     "Results",
     "SearchIndex",
     "Share",

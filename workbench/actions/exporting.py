@@ -1,4 +1,4 @@
-"""File > Export. Each export reads the trace on a thread of its own."""
+"""File > Export, and Export as test. Each export reads the trace on a thread of its own."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -11,8 +11,9 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QFileDialog
 
 from peteos.debug import Problem
-from peteos.trace import Trace, TraceError, export, save_export
+from peteos.trace import ReplayPlan, Trace, TraceError, export, save_export
 from workbench.actions.shell import Shell
+from workbench.panels.export_test import ExportTestDialog
 from workbench.widgets.flat_button import flat_button
 from workbench.widgets.listen import listen
 
@@ -48,6 +49,8 @@ class _Exporting(QObject):
         for menu in (self._one, self._all):
             for kind in _KINDS:
                 menu.addAction(f"{kind[0]}…", partial(self._export, menu is self._one, *kind))
+        tip = "Write a pytest file that replays the selected run"
+        self._test = shell.add_action("File", "Export as &test…", self._plan_test, tip=tip)
         listen(shell.window, self._workspace.selection_changed, lambda _: self._enable())
         listen(shell.window, shell.closing, self._close)
         self._enable()
@@ -55,6 +58,31 @@ class _Exporting(QObject):
     def _enable(self) -> None:
         self._menu.setEnabled(self._thread is None)
         self._one.setEnabled(bool(self._workspace.selection.run))
+        self._test.setEnabled(self._thread is None and self._one.isEnabled())
+
+    def _plan_test(self) -> None:
+        run, source = self._workspace.selection.run, self._workspace.trace.path
+
+        def read() -> tuple[ReplayPlan, ReplayPlan, str]:
+            with Trace(source) as trace:
+                alone = ReplayPlan(trace, run, alone=True)
+                try:
+                    return ReplayPlan(trace, run), alone, ""
+                except TraceError as error:
+                    return alone, alone, f"The object's earlier runs are left out. {error}"
+
+        self._start("Reading the run…", read, lambda plans: self._cancelled.is_set() or self._ask(*plans))
+
+    def _ask(self, whole: ReplayPlan, alone: ReplayPlan, note: str) -> None:
+        def save() -> None:
+            plan, replayed = dialog.plan, dialog.replayed
+            self._save("Python file", f"{plan.test_name}.py", lambda path: plan.source(replayed, path.parent))
+
+        if note:
+            alone.notes.append(note)
+        dialog = ExportTestDialog(self._shell.window, whole, alone)
+        dialog.accepted.connect(save)
+        dialog.open()
 
     def _export(self, one: bool, label: str, format: str, suffix: str, content: bool) -> None:
         run, source = self._workspace.selection.run if one else "", self._workspace.trace.path

@@ -5,8 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from peteos._plain import to_json
-from peteos.trace.exports.stream import find_run, stored
+from peteos.trace.exports.stream import find_run, json_line, stored
 from peteos.trace.format import TraceError
 from peteos.trace.reader import Trace
 
@@ -20,7 +19,7 @@ def export(trace: Trace, format: str, run: str = "", *, content: bool = False) -
     """
     run = run and find_run(trace, run).id
     if format == "jsonl":
-        return map(_line, stored(trace, run))
+        return map(json_line, stored(trace, run))
     if format == "markdown":
         from peteos.trace.exports.markdown import transcript
 
@@ -30,14 +29,6 @@ def export(trace: Trace, format: str, run: str = "", *, content: bool = False) -
 
         return otlp_lines(trace, run, content)
     raise ValueError(f"The formats are jsonl, markdown and otlp, not {format!r}.")
-
-
-def _line(body: object) -> str:
-    line = to_json(body).decode()
-    if not line.isascii():
-        for end in "\x85\u2028\u2029":  # JSON allows them, but many readers split lines there.
-            line = line.replace(end, f"\\u{ord(end):04x}")
-    return line + "\n"
 
 
 def save_export(pieces: Iterable[str], path: str | os.PathLike[str]) -> None:

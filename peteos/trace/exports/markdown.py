@@ -14,7 +14,13 @@ from peteos.trace.rows import Span
 
 # What would steer a terminal, or reorder the text around it.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_ADDED = {"system": "System prompt", "prompt": "Prompt", "queued": "Queued message", "reminder": "Reminder"}
+_ADDED = {
+    "system": "System prompt",
+    "prompt": "Prompt",
+    "media": "Media from the calls",
+    "queued": "Queued message",
+    "reminder": "Reminder",
+}
 _RETURNED = {"ok": "returned", "error": "failed", "denied": "was denied", "skipped": "was skipped"}
 _FINISHED = {"ok": "Answer", "error": "Error", "failed": "Failed", "timeout": "Timed out"}
 

@@ -111,7 +111,9 @@ class _Run:
         match event:
             case ev.MessageAdded(origin="system"):
                 self._tell(self._span, "gen_ai.system_instructions", [_text(event.message.text)])
-            case ev.MessageAdded(origin="prompt" | "result" | "queued" | "reminder") if self._content:
+            case ev.MessageAdded(origin="prompt" | "result" | "media" | "queued" | "reminder") if (
+                self._content
+            ):
                 self._unsent.append(_message(event.message))
             case ev.ModelRequested():
                 self._request(event)

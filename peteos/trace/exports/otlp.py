@@ -4,9 +4,8 @@ import contextvars
 import hashlib
 from collections.abc import Iterator
 
-from peteos._plain import to_json
 from peteos.trace.exports.otel import OpenTelemetryObserver, needing_otel
-from peteos.trace.exports.stream import events
+from peteos.trace.exports.stream import events, json_line
 from peteos.trace.format import TraceError
 from peteos.trace.reader import Trace
 
@@ -46,7 +45,7 @@ class _Line(SpanProcessor):
 
     def take(self) -> str:
         spans, self.spans, self.characters = self.spans, [], 0
-        return to_json(encode_spans(spans).to_dict()).decode() + "\n" if spans else ""
+        return json_line(encode_spans(spans).to_dict()) if spans else ""
 
 
 def otlp_lines(trace: Trace, run: str, content: bool) -> Iterator[str]:

@@ -80,3 +80,11 @@ def find_run(trace: Trace, id: str) -> Span:
         raise TraceError(f"{trace.path} holds no run.")
     listed = "".join(f"\n  {run.id}  {run.name[:30]!r}  {run.preview[:50]!r}" for run in latest)
     raise TraceError(f"{trace.path} has no run {id!r}. The newest are:{listed}")
+
+
+def json_line(body: object) -> str:
+    line = to_json(body).decode()
+    if not line.isascii():
+        for end in "\x85\u2028\u2029":  # JSON allows them, but many readers split lines there.
+            line = line.replace(end, f"\\u{ord(end):04x}")
+    return line + "\n"

@@ -13,8 +13,6 @@ from peteos.backends.model import Listener, Reply, Request, ToolOffer, use_model
 from peteos.conversation import Message, ToolCall
 from peteos.tools.builtin import PRODUCE_ERROR, PRODUCE_OUTPUT
 
-__all__ = ["FunctionModel", "ScriptError", "ScriptedModel", "Step", "answers", "calls", "gives_up", "says"]
-
 
 class ScriptError(AssertionError):
     """The run and the script disagree."""

@@ -1,0 +1,118 @@
+"""Reads a run and its sub-agents into a tree of turns and calls."""
+
+from dataclasses import dataclass, field
+
+from peteos import events as ev
+from peteos.trace.exports.stream import events
+from peteos.trace.format import TraceError
+from peteos.trace.reader import Trace
+
+_MOST_STEPS = 20_000
+_MOST_CHARACTERS = 50_000_000
+
+
+@dataclass(eq=False)
+class Queued:
+    text: str
+    drained: bool = False
+
+
+@dataclass(eq=False)
+class Call:
+    called: ev.ToolCalled
+    returned: ev.ToolReturned | None = None
+    guarded: bool = False
+    """Whether it would be denied with no approver."""
+    queues: list[Queued] = field(default_factory=list)
+    calls: "list[Call]" = field(default_factory=list)
+    runs: "list[Run]" = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Turn:
+    status: str = ""
+    text: str = ""
+    parts: list[Call | Queued] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Run:
+    seen: ev.ObjectSeen
+    started: ev.RunStarted
+    image: str | None = None
+    steps: list[Turn | Queued] = field(default_factory=list)
+    finished: ev.RunFinished | None = None
+    turn: Turn | None = None
+    """The one under way."""
+
+
+class Reader:
+    """Its limits cover all the runs that it reads."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._steps = self._characters = 0
+        self._seen: dict[str, ev.ObjectSeen] = {}
+        self._runs: dict[str, Run] = {}
+        self._calls: dict[str, Call] = {}
+        self._queued: dict[str, Queued] = {}
+
+    def read(self, id: str) -> Run:
+        for event in events(self._trace, id):
+            if isinstance(event, ev.ObjectSeen):
+                self._seen[event.run] = event
+            elif isinstance(event, ev.RunStarted) and event.run in self._seen:
+                run = self._runs[event.run] = Run(self._seen.pop(event.run), event)
+                self._count(event.prompt)
+                if event.run != id and event.cause in self._calls:
+                    self._calls[event.cause].runs.append(run)
+            elif event.run in self._runs:
+                self._add(event, self._runs[event.run])
+        if id not in self._runs:
+            raise TraceError(f"The run {id} began before its recording did, so it cannot become a test.")
+        return self._runs[id]
+
+    def _count(self, text: str, steps: int = 0) -> None:
+        self._steps += steps
+        self._characters += len(text)
+        if self._steps > _MOST_STEPS or self._characters > _MOST_CHARACTERS:
+            raise TraceError(
+                f"A test holds at most {_MOST_STEPS:,} turns and calls, and {_MOST_CHARACTERS:,} characters. "
+                "Choose a shorter run, or leave out the object's earlier runs."
+            )
+
+    def _add(self, event: ev.Event, run: Run) -> None:
+        call, turn = self._calls.get(event.span), run.turn
+        match event:
+            case ev.MessageAdded(origin="prompt"):
+                run.image = next((part.url for part in event.message.content_parts if part.url), None)
+            case ev.ModelRequested():
+                run.turn = Turn()
+                run.steps.append(run.turn)
+                self._count("", 1)
+            case ev.ModelReplied() if turn:
+                turn.status, turn.text = event.status, event.detail
+            case ev.MessageAdded(origin="reply") if turn:
+                turn.text = event.message.text
+                self._count(turn.text)
+            case ev.MessageAdded(origin="reminder"):
+                run.turn = None
+            case ev.ToolCalled() if turn:
+                made = self._calls[event.span] = Call(event)
+                outer = self._calls.get(event.cause)
+                (outer.calls if outer else turn.parts).append(made)
+                self._count(event.arguments, 1)
+            case ev.ApprovalAsked() if call:
+                call.guarded = event.required
+            case ev.ToolReturned() if call:
+                call.returned = event
+                self._count(event.result)
+            case ev.MessageQueued():
+                queued = self._queued[event.message.id] = Queued(event.message.text)
+                (call.queues if call and not call.returned else turn.parts if turn else run.steps).append(
+                    queued
+                )
+            case ev.MessageDrained() if event.message_id in self._queued:
+                self._queued.pop(event.message_id).drained = True
+            case ev.RunFinished():
+                run.finished = event
