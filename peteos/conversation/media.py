@@ -59,9 +59,8 @@ def from_base64(text: str, label: str) -> bytes:
 
 def check_together(urls: Sequence[str], whose: str) -> None:
     if len(urls) > MAX_MEDIA_PARTS or sum(map(_size_of, urls)) > MAX_MEDIA_BYTES:
-        raise ValueError(
-            f"The limit for {whose} is {MAX_MEDIA_PARTS} images or PDFs, and {MAX_MEDIA_BYTES >> 20} MiB in all."
-        )
+        most = f"{MAX_MEDIA_PARTS} images or PDFs, and {MAX_MEDIA_BYTES >> 20} MiB in all"
+        raise ValueError(f"The limit for {whose} is {most}.")
 
 
 def _size_of(url: str) -> int:

@@ -86,10 +86,8 @@ class _Watched:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
-    async def __aiter__(self) -> AsyncIterator[Any]:
-        async for item in self._stream:
-            yield item
-        self._on_end()
+    def __aiter__(self) -> Any:
+        return aiter(self._stream)
 
     async def __aenter__(self) -> "_Watched":
         return self

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 from pydantic import BaseModel
 
+from peteos import AgenticObject, tool
 from peteos.backends import Request, ToolOffer, ToolSpec, choose_model, configure, request_body
 from peteos.conversation import ContentPart, Message
 from peteos.errors import BackendError
@@ -50,8 +51,8 @@ def result_of(message):
     return Message.from_text("tool", "2", message.tool_calls[0].id)
 
 
-def with_image(url):
-    return Message("user", (ContentPart("text", "Look"), ContentPart("image", url=url)))
+def with_media(url):
+    return Message("user", (ContentPart("text", "Look"), ContentPart.create_media(url)))
 
 
 @pytest.mark.parametrize("streaming", [True, False])
@@ -119,16 +120,16 @@ async def test_a_thread_that_changes_model_takes_no_reasoning_along(start, ask):
 
 @pytest.mark.parametrize("kind", [AnthropicServer, GeminiServer])
 async def test_images_and_pdfs_are_sent_inline(host, ask, kind):
-    server = host(kind, "A dot.")
-    pdf = {"type": "file", "file": {"filename": "a.pdf", "file_data": f"data:application/pdf;base64,{PDF}"}}
-    data = with_image(f"data:image/png;base64,{PNG}").as_dict()
-    data["content"].append(pdf)
-    message = Message("user")
-    message.__dict__["wire"] = json.dumps(data).encode()
-    await ask(message)
-    (turn,) = server.requests[0].get("messages") or server.requests[0]["contents"]
+    class Scanner(AgenticObject):
+        @tool
+        def scan(self):
+            return ["Two files.", *(ContentPart.create_media(base64.b64decode(data)) for data in (PNG, PDF))]
+
+    server = host(kind, Turn(calls=[Call("scan", {})]), "A dot.")
+    assert await Scanner().invoke_agent("Look.") == "A dot."
+    turn = (server.requests[1].get("messages") or server.requests[1]["contents"])[-1]
     sources = [
-        part.get("source") or part["inline_data"] for part in (turn.get("parts") or turn["content"])[1:]
+        part.get("source") or part["inline_data"] for part in (turn.get("parts") or turn["content"])[-2:]
     ]
     found = [(source.get("media_type") or source["mime_type"], source["data"]) for source in sources]
     assert found == [("image/png", PNG), ("application/pdf", PDF)]
@@ -136,16 +137,18 @@ async def test_images_and_pdfs_are_sent_inline(host, ask, kind):
 
 @pytest.mark.parametrize("scheme", ["https", "http"])
 @pytest.mark.parametrize("api_type", ["anthropic", "gemini", "bedrock", "ollama"])
-async def test_an_image_url_is_passed_on_or_refused_but_never_fetched(host, start, ask, api_type, scheme):
+@pytest.mark.parametrize("name", ["cat.png", "cat.pdf"])
+async def test_a_url_is_passed_on_or_refused_but_never_fetched(host, start, ask, api_type, scheme, name):
     images = start(WireServer)
-    url = f"{scheme}://127.0.0.1:{images.port}/cat.png"
+    url = f"{scheme}://127.0.0.1:{images.port}/{name}"
     model = {"gemini": GeminiServer.model, "bedrock": SONNET}.get(api_type, AnthropicServer.model)
     params = {"aws_region_name": "us-east-1"} if api_type == "bedrock" else {}
     server = host(AnyFormat, api_type=api_type, models=[model], params=params)
     with pytest.raises(BackendError) as caught:
-        await ask(with_image(url))
+        await ask(with_media(url))
     passed_on = any(url.encode() in body for body in server.bodies)
-    assert passed_on != ("Give the file's path" in str(caught.value)), caught.value
+    refusal = "does not accept PDF" if (api_type, name) == ("ollama", "cat.pdf") else "Give the file's path"
+    assert passed_on != (refusal in str(caught.value)), caught.value
     assert images.seen == []
 
 
