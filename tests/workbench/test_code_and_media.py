@@ -87,6 +87,8 @@ class User:
 
     def finish(self):
         self.qtbot.waitUntil(lambda: ("outcome", self.run_id) in self.conversation.model.rows)
+        # The store can be ahead of the live events, from which Objects learns.
+        self.qtbot.waitUntil(lambda: not self.workspace.active_runs)
         assert self.workspace.trace.run(self.run_id).status == "ok"
 
     def run(self, *steps, image=None):
