@@ -138,6 +138,9 @@ async def perform(
             outcome = real or replace(supplied or outcome, edited=True)
             if (final := await run.controller.after_call(run, held, outcome)) is not outcome:
                 outcome = replace(final, edited=True, edited_arguments=outcome.edited_arguments)
+        if run.controller and not preset and (tool is None or isinstance(arguments, str)):
+            malformed = Call(span, call.name, {} if isinstance(arguments, str) else arguments)
+            await run.controller.after_failure(run, Error(outcome.text), malformed)
         if outcome.media:
             outcome = hold_media(run, span, call, outcome)
     finally:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from peteos._scope import Scope
 from peteos.backends.model import Reply
 from peteos.conversation import ContentPart
+from peteos.errors import Error
 
 if TYPE_CHECKING:
     from peteos.engine.runner import Runner
@@ -57,6 +58,9 @@ class Controller:
         """Return the outcome, or another in its place."""
         return outcome
 
+    async def after_failure(self, run: "Runner", failure: Error | Exception, call: Call | None) -> None:
+        """A call was too malformed to attempt; or, with no call, the run is about to end with this."""
+
 
 class _Nested(Controller):
     """The outer one is asked first before a step, and last after it. The first stand-in holds."""
@@ -75,6 +79,10 @@ class _Nested(Controller):
 
     async def after_call(self, run: "Runner", call: Call, outcome: Outcome) -> Outcome:
         return await self._outer.after_call(run, call, await self._inner.after_call(run, call, outcome))
+
+    async def after_failure(self, run: "Runner", failure: Error | Exception, call: Call | None) -> None:
+        await self._inner.after_failure(run, failure, call)
+        await self._outer.after_failure(run, failure, call)
 
 
 def current_controller() -> Controller | None:

@@ -1,5 +1,7 @@
 """Decides whether a reply ends its run, and what to tell the model if it does not."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -24,9 +26,17 @@ class Referee:
     def __init__(self, run: Runner) -> None:
         self._run = run
         self._truncations = self._text_turns = self._invalid_outputs = 0
+        self._put_off: tuple[int, Callable[[], End | None]] | None = None
+        """The step whose reply was not judged, because a message was waiting."""
 
     def new_output_turn(self) -> None:
         self._invalid_outputs = 0
+
+    def reconsider(self) -> End | None:
+        """Judge the last reply after all, if what was waiting has been dropped."""
+        if self._put_off and self._put_off[0] == self._run.step - 1:
+            return self._put_off[1]()
+        return None
 
     def truncated(self) -> End | None:
         self._truncations += 1
@@ -41,6 +51,7 @@ class Referee:
     def called(self, ending: Outcome | None, invalid: list[str]) -> End | None:
         self._truncations = self._text_turns = 0
         if self._run.queue:
+            self._put_off = self._run.step, partial(self.called, ending, invalid)
             return None
         if ending:
             return End(ending.value)
@@ -54,6 +65,7 @@ class Referee:
         run = self._run
         self._truncations = 0
         if run.queue:
+            self._put_off = run.step, partial(self.said, text, tools)
             return None
         if not text.strip():
             reminder, cause = "Your reply was empty.", "Its last reply was empty."

@@ -31,6 +31,8 @@ async def _loop(run: Runner, asker: Asker, tools: Toolset) -> Any:
         if run.queue:
             run.drain()
             referee.new_output_turn()
+        elif not supplied and (end := referee.reconsider()):
+            return end.result
         asked = await asker.ask(tools.offer, supplied)
         if isinstance(asked, Error):
             return asked
@@ -120,11 +122,24 @@ async def _converse(
         if prompt:
             thread.prompts.append(len(thread.messages))
             run.add(prompt, "prompt")
-        return await _loop(run, asker, tools)
+        result = await _loop(run, asker, tools)
+    except Exception as error:
+        await _tell_controller(run, error)
+        raise
+    else:
+        if isinstance(result, Error):
+            await _tell_controller(run, result)
+        return result
     finally:
         run.finished = True
         run.drain()  # What a stopped run did not read waits in its thread for the next.
         asker.close()
+
+
+async def _tell_controller(run: Runner, failure: Error | Exception) -> None:
+    if run.controller:
+        run.failing = True
+        await run.controller.after_failure(run, failure, None)
 
 
 async def _wait_for_lock(run: Runner, timeout: float | None) -> None:

@@ -95,6 +95,8 @@ class Runner:
         self.deadline: Deadline | None = None
         self.step = 0
         self.finished = False
+        self.failing = False
+        """It will make no more requests, but a controller still holds it."""
         self.stopping = False
         assert self.claim.task is not None
         self.task: asyncio.Task[Any] = self.claim.task

@@ -12,6 +12,7 @@ A span is a run, a model request or a tool call. One run emits, in this order:
             ToolReturned, MessageAdded
     RunFinished
 
+A debugger adds RunPaused and RunResumed between these, and MessageWithdrawn and QueueReordered.
 Every span that opens is closed, also when its run is cancelled or fails; RunFinished ends a lock wait.
 """
 
@@ -199,10 +200,40 @@ class ToolReturned(Event, frozen=True, kw_only=True):
 
 class MessageQueued(Event, frozen=True, kw_only=True):
     message: Message
+    by_user: bool = False
+    """Whether a person wrote or edited it in a debugger."""
+    replaces: str = ""
+    """The id of the message whose place it takes. That one's MessageWithdrawn follows."""
+
+
+class MessageWithdrawn(Event, frozen=True, kw_only=True):
+    """It left the queue unread."""
+
+    message_id: str
+    replaced: bool = False
+
+
+class QueueReordered(Event, frozen=True, kw_only=True):
+    message_ids: tuple[str, ...]
 
 
 class MessageDrained(Event, frozen=True, kw_only=True):
     message_id: str
+
+
+class RunPaused(Event, frozen=True, kw_only=True):
+    """A debugger holds the run until the RunResumed of the same `pause`. `span` is a call or the run."""
+
+    pause: str
+    place: str
+    """In words, such as `before refund`."""
+    reason: str = ""
+
+
+class RunResumed(Event, frozen=True, kw_only=True):
+    pause: str
+    evaluated: str = ""
+    """The Python that was run against the object meanwhile."""
 
 
 class FunctionDefined(Event, frozen=True, kw_only=True):
@@ -237,6 +268,10 @@ AnyEvent = (
     | ToolReturned
     | MessageQueued
     | MessageDrained
+    | MessageWithdrawn
+    | QueueReordered
+    | RunPaused
+    | RunResumed
     | FunctionDefined
     | FunctionRemoved
 )

@@ -119,7 +119,24 @@ class _Run:
     def queued(self, event: ev.MessageQueued) -> None:
         message = event.message
         id = f"{self.row.id}/{message.id}/queue"
-        self._begin(id, "queue", "", event.span, event, message.text).message = message.id
+        span = self._begin(id, "queue", "", event.span, event, message.text)
+        span.message, span.edited = message.id, event.by_user
+
+    def withdrawn(self, event: ev.MessageWithdrawn) -> None:
+        fate = "replaced by an edit" if event.replaced else "dropped"
+        self._end(f"{self.row.id}/{event.message_id}/queue", event, "cancelled", fate)
+
+    def reordered(self, event: ev.QueueReordered) -> None:
+        for place, id in enumerate(event.message_ids, 1):
+            if span := self._open.get(f"{self.row.id}/{id}/queue"):
+                span.result = f"reordered: {place} of {len(event.message_ids)}"
+                self._changed[span.id] = span
+
+    def paused(self, event: ev.RunPaused) -> None:
+        self._begin(event.pause, "pause", event.place, event.span, event, event.reason)
+
+    def resumed(self, event: ev.RunResumed) -> None:
+        self._end(event.pause, event, "ok", event.evaluated)
 
     def drained(self, event: ev.MessageDrained) -> None:
         self._end(f"{self.row.id}/{event.message_id}/queue", event, "ok")
@@ -139,6 +156,10 @@ _STEPS: dict[type[ev.Event], Callable[[_Run, Any], None]] = {
     ev.LockAcquired: _Run.acquired,
     ev.MessageQueued: _Run.queued,
     ev.MessageDrained: _Run.drained,
+    ev.MessageWithdrawn: _Run.withdrawn,
+    ev.QueueReordered: _Run.reordered,
+    ev.RunPaused: _Run.paused,
+    ev.RunResumed: _Run.resumed,
 }
 
 

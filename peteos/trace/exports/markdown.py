@@ -152,6 +152,10 @@ class _Transcript:
                 return f"In the thread {_code(event.thread)}.\n\n"
             case ev.MessageAdded() if event.origin in _ADDED:
                 return _message(_ADDED[event.origin], event.message)
+            case ev.RunResumed() if event.evaluated:
+                return _block("**Evaluated** while paused", event.evaluated, "python")
+            case ev.MessageWithdrawn():
+                return f"A queued message was {'edited' if event.replaced else 'dropped'}.\n\n"
             case ev.RunFinished():
                 title = f"{_FINISHED.get(event.status, 'Stopped')} (run {self._number})"
                 return _block(self._heading(1, title), event.traceback.rstrip() or event.result)
