@@ -24,10 +24,10 @@ class Tape:
         ids = {"run": run, "object": self._objects[run], "span": span or run, "cause": cause}
         self._add(kind(seq=next(self._numbers), wall_ns=self.epoch + ns, mono_ns=ns, **ids, **fields))
 
-    def start(self, run, object, at, parent=""):
+    def start(self, run, object, at, parent="", cause=""):
         self._objects[run] = object
         self.emit(ev.ObjectSeen, at, run, class_name=object.title(), module="shop", role="Desk")
-        self.emit(ev.RunStarted, at, run, prompt="Go on.", role=_ROLE, parent_run=parent)
+        self.emit(ev.RunStarted, at, run, cause=cause, prompt="Go on.", role=_ROLE, parent_run=parent)
 
     def finish(self, run, at, status="ok"):
         self.emit(ev.RunFinished, at, run, status=status, result="")
