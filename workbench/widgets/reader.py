@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,6 +39,12 @@ class _Job(threading.Thread):
         self.seconds = time.monotonic() - began
 
 
+def _give_up(jobs: list[_Job], *_: object) -> None:
+    del jobs[1:]
+    for job in jobs:
+        job.unwanted.set()
+
+
 class Reader(QObject):
     """Does one job at a time, and answers only the latest. `work` must not refer to a widget."""
 
@@ -52,8 +59,7 @@ class Reader(QObject):
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
         listen(self, workspace.replaced, self._ask_again)
-        jobs = self._jobs
-        self.destroyed.connect(lambda: [job.unwanted.set() for job in jobs])
+        self.destroyed.connect(partial(_give_up, self._jobs))
 
     @property
     def busy(self) -> bool:
@@ -69,9 +75,7 @@ class Reader(QObject):
 
     def cancel(self) -> None:
         self._answer = None
-        del self._jobs[1:]
-        for job in self._jobs:
-            job.unwanted.set()
+        _give_up(self._jobs)
 
     def _ask_again(self) -> None:
         if self._answer:

@@ -32,6 +32,8 @@ _PARTS = {
 
 
 def _time(ns: float, whole: Share) -> list[Text]:
+    if not ns:
+        return [Text("none", "muted")]
     return [Text(duration(ns)), Text(f"  {ns / (whole.total_ns or 1):.0%}", "muted")]
 
 
@@ -82,7 +84,7 @@ class _Bar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.share = Share()
-        self.setFixedHeight(18)
+        self.setFixedHeight(22)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         left, room = 10.0, self.width() - 20

@@ -88,7 +88,7 @@ class HitDelegate(QStyledItemDelegate):
         facts = [
             Text("" if span.status == "ok" else look.label, look.tint, "small"),
             Text("" if span.kind == "message" else took(span), "muted", "small"),
-            Text(clock(span.start_ns), "faint", "small"),
+            Text(clock(span.start_ns), "muted", "small"),
         ]
         paint_line(painter, row.adjusted(row.width() - side, 0, 0, 0), option.font, [], facts)
         painter.setFont(option.font)

@@ -153,12 +153,12 @@ class SearchPanel(QWidget):
         except TraceError as error:
             self._fail(str(error))
             return
+        current = self._answer and (self._answer.change, self._answer.progress) == (change, 1)
         if removals != self._removals:
             self._removals = removals
             self._forget()
-        elif self._in_front and self.settled:
-            if not self._answer or self._answer.change != change or self._answer.progress < 1:
-                self._ask()
+        elif self._in_front and self.settled and not current:
+            self._ask()
 
     def _forget(self) -> None:
         """Nothing of a deleted run may stay, in the list or in the index."""
