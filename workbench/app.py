@@ -1,5 +1,6 @@
 """Starts the window and its host, and ends the process in order."""
 
+import gc
 import os
 import signal
 import socket
@@ -52,6 +53,7 @@ def run(
             window = MainWindow(link.workspace, settings)
             window.shell.closing.connect(_quit)
             window.show()
+            gc.freeze()  # Each full collection would stall the window to look at its own modules again.
             if problem:
                 _report(link.workspace, problem)
             start(link.workspace)

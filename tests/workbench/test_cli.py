@@ -11,8 +11,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from peteos.trace import Trace
 from tests.support.wire import WireServer, call
 from workbench import cli
+from workbench.host.store import store_path
 
 COMMAND = [sys.executable, "-m", "workbench.cli"]
 linux = pytest.mark.skipif(sys.platform != "linux", reason="about X11 and Linux's libraries")
@@ -112,10 +114,9 @@ def test_a_library_that_cannot_be_loaded_is_named(monkeypatch):
     ("tool", "way"),
     [("waits", "close"), ("waits", "SIGINT"), ("leaves_a_thread", "SIGTERM"), ("blocks", "SIGINT")],
 )
-def test_the_process_ends_mid_run_and_leaves_no_trace(tmp_path, monkeypatch, tool, way):
+def test_the_process_ends_mid_run_and_keeps_its_trace(tool, way):
     if way != "close" and os.name != "posix":
         pytest.skip("needs POSIX signals")
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
     Path("slow.py").write_text(AGENT)
     with WireServer([call(tool, close=way == "close")]) as server:
         Path("peteos.json").write_text(json.dumps({"backends": [server.backend()]}))
@@ -124,7 +125,6 @@ def test_the_process_ends_mid_run_and_leaves_no_trace(tmp_path, monkeypatch, too
         try:
             assert process.stdout.readline() == "begun\n"
             if way != "close":
-                assert list(tmp_path.rglob("*.ptrace"))
                 process.send_signal(getattr(signal, way))
             process.wait(15)
             out, err = process.stdout.read(), process.stderr.read()
@@ -134,4 +134,5 @@ def test_the_process_ends_mid_run_and_leaves_no_trace(tmp_path, monkeypatch, too
     said = [line for line in err.splitlines() if "This plugin does not support" not in line]
     assert said == (["User code had not returned, and was abandoned."] if tool != "waits" else [])
     assert (process.returncode, out) == (0, "cleaned up\n" if tool == "waits" else "")
-    assert not list(tmp_path.glob("peteos-workbench-*"))
+    with Trace(store_path()) as trace:
+        assert [run.status for run in trace.runs()] == ["" if tool == "blocks" else "cancelled"]

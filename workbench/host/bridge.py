@@ -9,7 +9,7 @@ from peteos.debug import Notice
 from peteos.events import Event
 
 _FRAME_MS = 33
-_FRAME_ITEMS = 5000
+_FRAME_ITEMS = 1000
 
 
 class Bridge(QObject):
@@ -25,7 +25,7 @@ class Bridge(QObject):
         self._closed = False
         self._timer = QTimer(self, singleShot=True, interval=_FRAME_MS)
         self._timer.timeout.connect(self._drain)
-        self._woken.connect(self._timer.start, Qt.ConnectionType.QueuedConnection)
+        self._woken.connect(self._wait, Qt.ConnectionType.QueuedConnection)
 
     def post(self, item: Event | Notice) -> None:
         if not self._closed:
@@ -41,6 +41,10 @@ class Bridge(QObject):
     def close(self) -> None:
         self._closed = True
         self._timer.stop()
+
+    def _wait(self) -> None:
+        # A flood comes in small batches with no pause, so that input and painting get in between.
+        self._timer.start(0 if len(self._inbox) >= _FRAME_ITEMS else _FRAME_MS)
 
     def _drain(self) -> None:
         if self._closed:
