@@ -6,6 +6,7 @@ Each measurement has a process of its own. Set QT_QPA_PLATFORM=offscreen if ther
 """
 
 import argparse
+import gc
 import os
 import re
 import sqlite3
@@ -15,7 +16,7 @@ import tempfile
 import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
-from time import perf_counter, sleep
+from time import perf_counter, process_time, sleep
 
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QApplication
@@ -48,6 +49,7 @@ def real_window(folder):
         window = MainWindow(link.workspace, QSettings(str(folder / "window.ini"), QSettings.Format.IniFormat))
         window.resize(1280, 720)
         window.show()
+        gc.freeze()  # As the command does.
         longest_stall(lambda: True)
         yield link, window
         window.hide()
@@ -70,7 +72,10 @@ def opening(folder, *_):
 
 
 def intake(folder, shape, count):
-    """Events come from a thread, as a host's do, and the window follows the first run."""
+    """Events come from a thread, as a host's do, and the window follows the first run.
+
+    They are made beforehand, and count towards the memory.
+    """
     events, fed = list(make_events(shape, count)), threading.Event()
     with real_window(folder) as (link, window):
         seen = []
@@ -86,13 +91,14 @@ def intake(folder, shape, count):
             link._recorder.writer.flush()
             fed.set()
 
-        began = perf_counter()
+        began, cpu = perf_counter(), process_time()
         threading.Thread(target=feed).start()
         stall = longest_stall(lambda: fed.is_set() and sum(seen) == len(events), 0)
         rate = len(events) / (perf_counter() - began)
+        limit = len(events) / (process_time() - cpu)
     with closing(sqlite3.connect(folder / "own.ptrace")) as db:
         lost = len(events) - db.execute("SELECT count(*) FROM events").fetchone()[0]
-    return f"{rate:,.0f} events/s of {RATE:,} offered; stall {stall:.0f} ms; {lost} lost"
+    return f"{rate:,.0f} events/s ({limit:,.0f} a CPU second); stall {stall:.0f} ms; {lost} lost"
 
 
 def apart(measure, folder, shape, count):

@@ -3,12 +3,16 @@
 import threading
 from collections.abc import Callable
 from os import PathLike
+from time import monotonic
+
+from PySide6.QtCore import QTimer
 
 from peteos.events import Event, TextDelta
 from peteos.trace import SwitchingWriter
 from workbench.state import Workspace
 from workbench.state.library import Library, library_of
 
+_LONGEST_REST = 0.25
 _PATIENCE = 0.1
 """How long a backlog may keep what is already written from being announced."""
 
@@ -28,11 +32,21 @@ class Recorder:
         """Let a workspace's library steer the recording. Call it before any panel is built."""
         self._library = library_of(workspace)
         self._library.attach(self.writer)
+        self._rested = 0.0
+        self._timer = QTimer(singleShot=True)
+        self._timer.timeout.connect(self._catch_up)
 
     def check(self) -> None:
-        """Tell the workspace what has been stored or has failed. Call it on the GUI thread."""
+        """Soon tell the workspace what has been stored or has failed. Call it on the GUI thread."""
+        if self._library and not self._timer.isActive():
+            self._timer.start(max(int((self._rested - monotonic()) * 1000), 0))
+
+    def _catch_up(self) -> None:
+        """In a turn of its own, and for at most a fifth of the time, so that a flood leaves room to paint."""
+        began = monotonic()
         if self._library:
             self._library.check()
+        self._rested = began + min(5 * (monotonic() - began), _LONGEST_REST)
 
     def add(self, event: Event) -> None:
         if type(event) is not TextDelta:

@@ -157,9 +157,9 @@ async def test_an_open_run_moves_there_and_back_whole():
     async def job(*_):
         writer.move(writer.memory if writer.flush() and writer.path == PATH else PATH)
 
-    with closing(SwitchingWriter(PATH)) as writer, observe(writer.add):
-        with ScriptedModel(calls("work"), calls("work"), says("Done")):
-            await Doer(job).invoke_agent("Go")
+    model = ScriptedModel(calls("work"), calls("work"), says("Done"))
+    with closing(SwitchingWriter(PATH)) as writer, observe(writer.add), model:
+        await Doer(job).invoke_agent("Go")
     with Trace(PATH) as trace:
         assert {span.status for span in trace.spans()} == {"ok"}
     assert len(requests()) == 3
