@@ -20,7 +20,8 @@ from workbench.widgets.listen import listen
 
 def ask_python(program: str, own: str) -> str:
     """Return the Python that the user chose, or nothing. A program may have effects, so it is asked first."""
-    box = QMessageBox(windowTitle="peteos workbench", textFormat=Qt.TextFormat.PlainText)
+    box = QMessageBox(textFormat=Qt.TextFormat.PlainText)
+    box.setWindowTitle("peteos workbench")
     box.setAccessibleName("Choose a Python")
     box.setText(
         f"{Path(program).name} has an environment of its own. Which Python should run it?\n\n"
@@ -70,8 +71,8 @@ class _Program:
         if self._name and (not (now.object or now.run) or now == self._followed):
             starts = [event for event in events if isinstance(event, RunStarted) and not event.parent_run]
             if starts:
-                class_id = self._workspace.live_objects.get(starts[-1].object, "")
-                self._followed = Selection(class_id=class_id, object=starts[-1].object, run=starts[-1].run)
+                owner, run = starts[-1].object, starts[-1].run
+                self._followed = Selection(class_id=self._workspace.class_of(owner), object=owner, run=run)
                 self._workspace.select(self._followed)
 
 

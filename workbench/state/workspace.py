@@ -102,6 +102,11 @@ class Workspace:
                 return info.default_model
         return ""
 
+    def class_of(self, object: str) -> str:
+        """The id of a live object's class, if a target offers it."""
+        named = (info.id for info in self._classes() if (info.module, info.name) == self._kinds.get(object))
+        return self.live_objects.get(object) or next(named, "")
+
     def _classes(self) -> Iterator[ClassInfo]:
         return (info for imported in self.imports.values() for info in imported.classes)
 
