@@ -15,12 +15,15 @@ from peteos.debug.areas.inspection import Inspection
 from peteos.debug.areas.making import Making
 from peteos.debug.areas.models import Models
 from peteos.debug.areas.objects import Objects
+from peteos.debug.areas.pauses import Pauses
+from peteos.debug.areas.queues import Queues
 from peteos.debug.areas.roles import Roles
 from peteos.debug.areas.runs import Runs
 from peteos.debug.areas.targets import Targets
 from peteos.debug.commands import Command, Done, Failed, Notice
 from peteos.debug.stacks import CommandError, problem_of
-from peteos.engine import approve_with
+from peteos.engine import approve_with, control_with
+from peteos.engine.loop import start_checks
 from peteos.events import Event, observe
 
 C = TypeVar("C", bound=Command)
@@ -51,10 +54,13 @@ class Host:
         self.runs = Runs(self)
         self.approvals = Approvals(self)
         self.answers = Answers(self)
+        self.pauses = Pauses(self)
+        self.queues = Queues(self)
         self.roles = Roles(self)
         self.inspection = Inspection(self)
         self.at_leave(self.approvals.close)
         self.at_leave(self.answers.close)
+        self.at_leave(self.pauses.close)
 
     async def __aenter__(self) -> Self:
         loop = asyncio.get_running_loop()
@@ -64,6 +70,9 @@ class Host:
         self._installed.callback(self.targets.close)
         self._installed.callback(loop.set_task_factory, loop.get_task_factory())
         loop.set_task_factory(_task_that_cannot_exit)
+        self._installed.enter_context(start_checks.install(self.runs.note, everywhere=True))
+        # The outermost controller, so that no other takes what is done during a pause for a tool's doing.
+        self._installed.enter_context(control_with(self.pauses, everywhere=True))
         self._installed.enter_context(observe(self._observe, everywhere=True))
         self._installed.enter_context(approve_with(self.approvals.ask, everywhere=True))
         return self
@@ -87,6 +96,7 @@ class Host:
     def uninstall(self) -> None:
         """Stop watching and approving, without the loop. For a forked process, which has none."""
         self.approvals.close()
+        self.pauses.close()
         self._installed.close()
 
     def at_leave(self, release: Callable[[], object]) -> None:

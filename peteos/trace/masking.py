@@ -18,6 +18,7 @@ _ARGUMENTS = ("arguments", "edited_arguments")
 _FIXED = frozenset(
     (
         *("run", "object", "span", "cause", "parent", "parent_run", "call_id", "message_id", "thread"),
+        *("pause", "place", "replaces"),
         *("previous", "system", "last_message", "settings", "dialect", "model", "backend", "output_schema"),
         *("status", "origin", "name", "class_name", "module", "role", "path", "holder", "provider"),
         *("class_recipe", "output_recipe"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -69,7 +70,9 @@ class Approvals:
         if command.verdict not in ("allow", "allow_for_run"):
             _settle(answer, request.deny(command.reason))
             return
-        decision = request.allow(None if command.arguments is None else _read(request, command.arguments))
+        decision = request.allow(
+            None if command.arguments is None else read_edited(command.arguments, request.check)
+        )
         if command.verdict == "allow_for_run" and self._host.runs.is_going(request.root_run):
             self._granted.setdefault(request.root_run, set()).add(_grant(request))
         _settle(answer, decision)
@@ -95,18 +98,18 @@ def _grant(request: ApprovalRequest) -> tuple[str, str]:
     return object_id(request.chain[-1]), request.tool_name
 
 
-def _read(request: ApprovalRequest, text: str) -> dict[str, Any]:
+def read_edited(text: str, check: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
     try:
-        arguments: dict[str, Any] = msgspec.json.decode(text)
-        request.check(arguments)
+        arguments: dict[str, Any] = msgspec.json.decode(text, type=dict[str, Any])
+        check(arguments)
     except Exception as error:  # A user's validator may raise anything.
         raise CommandError(f"These arguments cannot be used. {error}") from None
     return arguments
 
 
-def _schema(request: ApprovalRequest) -> dict[str, Any]:
-    schema = request.schema
-    for name in CODE_ARGUMENTS.get(request.tool_name, ()):
+def form_schema(tool: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """Mark, in place, the arguments that are Python source."""
+    for name in CODE_ARGUMENTS.get(tool, ()):
         schema.get("properties", {}).get(name, {}).update(contentMediaType=PYTHON_MEDIA_TYPE, multiline=True)
     return schema
 
@@ -124,7 +127,7 @@ def _notice(request: ApprovalRequest, outer: ToolCalled | None) -> ApprovalNeede
         tool=request.tool_name,
         description=visible(request.description),
         arguments=visible(to_json(request.arguments).decode()),
-        schema=to_json(_schema(request)).decode(),
+        schema=to_json(form_schema(request.tool_name, request.schema)).decode(),
         made_by=outer.name if outer else "",
         made_by_code=_source(request, outer) if outer else "",
     )

@@ -6,11 +6,13 @@ import asyncio
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from peteos.backends import use_model
 from peteos.debug.commands import Invoke, Stop
 from peteos.debug.stacks import CommandError
 from peteos.debug.warmup import warm_up
+from peteos.engine import Runner
 from peteos.events import RunFinished, RunStarted
 
 if TYPE_CHECKING:
@@ -30,10 +32,24 @@ class Runs:
         self._host = host
         self._live: dict[str, _Live] = {}
         self._starting: dict[asyncio.Task[Any], asyncio.Future[str]] = {}
+        self._runners: WeakValueDictionary[str, Runner] = WeakValueDictionary()
         host.handle(Invoke, self.invoke)
         host.handle(Stop, self.stop)
         host.listen(RunStarted, self._started)
         host.listen(RunFinished, lambda event: self._live.pop(event.run, None))
+
+    def note(self, run: Runner) -> None:
+        """Called as any run starts, on its own thread."""
+        self._runners[run.id] = run
+
+    def going(self) -> list[Runner]:
+        return [run for id in self._live.copy() if self.is_going(id) and (run := self._runners.get(id))]
+
+    def find(self, id: str) -> Runner:
+        run = self._runners.get(id)
+        if run is None or not self.is_going(id):
+            raise CommandError("That run has ended.")
+        return run
 
     def is_going(self, run: str) -> bool:
         """Whether a run has neither ended nor been told to stop."""

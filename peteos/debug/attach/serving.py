@@ -126,6 +126,7 @@ class _Server:
         finally:
             if has_program:
                 self._host.approvals.close()  # At once, since a tool may be holding the loop.
+                self._host.pauses.close()
                 self._call(self._leave)
             else:
                 self._programs.put(None)

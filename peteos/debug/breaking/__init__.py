@@ -1,0 +1,1 @@
+"""Breakpoints, pauses and the queue of a live run."""

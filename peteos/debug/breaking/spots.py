@@ -1,0 +1,163 @@
+"""A place where a run can be held: what can be seen there, and what can be changed."""
+
+import sys
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from peteos._plain import shorten, to_json
+from peteos.backends.model import Reply
+from peteos.conversation import ContentPart, Message, ToolCall
+from peteos.debug.areas.approvals import form_schema, read_edited
+from peteos.debug.breaking.commands import Draft, Point, Resume
+from peteos.debug.commands import ToolInfo
+from peteos.debug.stacks import CommandError
+from peteos.debug.visible import visible
+from peteos.engine import Call, Outcome, Runner
+from peteos.engine.calls import MAX_EVENT_CHARS
+from peteos.errors import Error
+from peteos.tools import Tool
+from peteos.tools.builtin import ENDING_TOOLS
+from peteos.tools.results import exception_text
+
+
+class Arguments(dict[str, Any]):
+    """`args.amount` is `args["amount"]`, even for an argument named like a method of dict."""
+
+    def __getattribute__(self, name: str) -> Any:
+        return self[name] if name in self else super().__getattribute__(name)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"There is no argument {name!r} here. There are: {', '.join(self) or 'none'}.")
+
+
+@dataclass(slots=True)
+class Spot:
+    run: Runner
+    point: Point
+    call: Call | None = None
+    outcome: Outcome | None = None
+    reply: Reply | None = None
+    failure: Error | Exception | None = None
+
+    @property
+    def place(self) -> str:
+        if self.call:
+            return f"{'before' if self.point == 'before_tool' else 'after'} {shorten(self.call.name, 80)}"
+        if self.point == "failure":
+            return "as the run fails"
+        return f"{'before request' if self.point == 'request' else 'after reply'} {self.run.step:,}"
+
+    @property
+    def error(self) -> str | None:
+        """What has just gone wrong, if anything has."""
+        if isinstance(self.failure, Exception):
+            return exception_text(self.failure)
+        if self.failure is not None:
+            return self.failure.message
+        return self.outcome.text if self.outcome and self.outcome.status == "error" else None
+
+    @property
+    def _tool(self) -> Tool | None:
+        return self.run.agent.toolset(self.run).from_code.get(self.call.name) if self.call else None
+
+    def names(self) -> dict[str, Any]:
+        """What conditions and the console see. `args` is a copy, so that no edit goes unmarked."""
+        module = sys.modules.get(type(self.run.object).__module__)
+        own = {
+            "self": self.run.object,
+            "args": Arguments(deepcopy(self._arguments())),
+            "result": self._result(),
+        }
+        return {**(vars(module) if module else {}), **own}
+
+    def _arguments(self) -> dict[str, Any]:
+        if self.call is None:
+            return {}
+        edited = self.outcome.edited_arguments if self.outcome else ""
+        fields = tool.signature.schema.get("properties", {}) if (tool := self._tool) else {}
+        defaults = {name: field["default"] for name, field in fields.items() if "default" in field}
+        return {**defaults, **(msgspec.json.decode(edited) if edited else self.call.arguments)}
+
+    def _result(self) -> Any:
+        if outcome := self.outcome:
+            return outcome.text if outcome.value is None and outcome.status != "ok" else outcome.value
+        return self.reply.message.text if self.reply else self.failure
+
+    def shown(self) -> dict[str, Any]:
+        """The fields of `Paused` that depend on the point."""
+        if self.point == "failure":
+            return {"editable": False, "result": shorten(self.error or "", MAX_EVENT_CHARS), "is_error": True}
+        if self.outcome:
+            text = shorten(self.outcome.text, MAX_EVENT_CHARS)
+            return {
+                "editable": self._result_is_editable(),
+                "result": text,
+                "is_error": self.error is not None,
+            }
+        if self.call:
+            schema = deepcopy(tool.signature.schema) if (tool := self._tool) else {}
+            return {
+                "arguments": visible(to_json(self.call.arguments).decode()),
+                "schema": to_json(form_schema(self.call.name, schema)).decode(),
+            }
+        offer = self.run.agent.toolset(self.run).offer
+        tools = {s.name: ToolInfo(s.name, s.description, to_json(s.parameters).decode()) for s in offer.specs}
+        message = self.reply.message if self.reply else Message("assistant")
+        for call in message.tool_calls:
+            tools.setdefault(call.name, ToolInfo(call.name, "There is no such tool.", "{}"))
+        draft = Draft(message.text, tuple((call.name, call.arguments) for call in message.tool_calls))
+        return {"reply": draft, "tools": tuple(tools.values()), "needs_call": offer.needs_call}
+
+    def _result_is_editable(self) -> bool:
+        """A denial stays one, and the answer of a `produce_` call is in its arguments."""
+        return bool(
+            self.call
+            and self.outcome
+            and self.call.name not in ENDING_TOOLS
+            and self.outcome.status in ("ok", "error")
+            and len(self.outcome.text) <= MAX_EVENT_CHARS
+        )
+
+    def edited(self, command: Resume) -> "Spot":
+        """Return the spot with the command's edits. Raises CommandError."""
+        call, outcome, reply = self.call, self.outcome, self.reply
+        if command.arguments is not None:
+            if not (call and self.point == "before_tool" and (tool := self._tool)):
+                raise CommandError("Arguments can be edited only before a tool.")
+            arguments = read_edited(command.arguments, tool.signature.parse)
+            call = call if arguments == call.arguments else replace(call, arguments=arguments)
+        if command.result is not None:
+            if not (outcome and self._result_is_editable()):
+                raise CommandError("There is no result here that can be edited.")
+            outcome = _edited_outcome(outcome, command.result, command.is_error)
+        if command.reply is not None:
+            if self.point not in ("request", "reply"):
+                raise CommandError("A reply can be written only before or after a model request.")
+            reply = _edited_reply(reply or Reply(Message("assistant")), command.reply)
+        return Spot(self.run, self.point, call, outcome, reply, self.failure)
+
+
+def _edited_outcome(outcome: Outcome, text: str, is_error: bool) -> Outcome:
+    if (text, is_error) == (outcome.text, outcome.status == "error"):
+        return outcome
+    if is_error:
+        return Outcome("error", text, traceback=outcome.traceback)
+    return replace(outcome, text=text) if outcome.status == "ok" else Outcome("ok", text)
+
+
+def _edited_reply(reply: Reply, draft: Draft) -> Reply:
+    """Signatures and reasoning blocks are kept, since some providers refuse a thread without them."""
+    if not draft.text.strip() and not draft.calls:
+        raise CommandError("A reply needs some text or a tool call.")
+    written, calls = list(reply.message.tool_calls), []
+    for name, arguments in draft.calls:
+        like = next((call for call in written if call.name == name), None)
+        if like:
+            written.remove(like)
+        calls.append(replace(like, arguments=arguments) if like else ToolCall("", name, arguments))
+    parts = (ContentPart("text", draft.text),) if draft.text else ()
+    return Reply(replace(reply.message, content_parts=parts, tool_calls=tuple(calls)), reply.usage)
