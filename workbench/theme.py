@@ -31,6 +31,8 @@ _COLORS = {
     "tool": ("#08727d", "#4cc5cf"),
     "approval": ("#a55200", "#f5a553"),
     "lock": ("#b42f75", "#f28bbd"),
+    "pause": ("#7a6500", "#ecd05a"),
+    "pause_wash": ("#fff1b3", "#453c12"),
     "queue": ("#566f12", "#b0cc62"),
 }
 _Role = QPalette.ColorRole

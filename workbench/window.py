@@ -15,6 +15,7 @@ from workbench.actions import (
     attaching,
     backends,
     console,
+    debugging,
     exporting,
     files,
     finding,
@@ -32,6 +33,7 @@ from workbench.panels.approval import ApprovalDialog
 from workbench.panels.classes import ClassesPanel
 from workbench.panels.console import ConsolePanel
 from workbench.panels.conversation import ConversationPanel
+from workbench.panels.debugging import BreakpointsPanel, QueuePanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.panels.objects import ObjectsPanel
 from workbench.panels.role import RolePanel
@@ -53,6 +55,8 @@ DOCKS = [
     Dock("Timeline", TimelinePanel, BOTTOM, height=0.29),
     Dock("Console", ConsolePanel, BOTTOM, behind="Timeline"),
     Dock("Role", RolePanel, CENTRE, wide=True),
+    Dock("Breakpoints", BreakpointsPanel, BOTTOM, behind="Timeline"),
+    Dock("Queue", QueuePanel, BOTTOM, behind="Timeline"),
     Dock("Search", SearchPanel, BOTTOM, behind="Timeline"),
 ]
 
@@ -63,6 +67,7 @@ FEATURES: list[Callable[[Shell], object]] = [
     library.install,
     exporting.install,
     running.install,
+    debugging.install,
     roles.install,
     instances.install,
     models.install,

@@ -13,7 +13,7 @@ from workbench.widgets.docks import Docks
 
 W = TypeVar("W", bound=QWidget)
 
-_MENUS = ("&File", "&Edit", "&View", "&Run", "&Help")
+_MENUS = ("&File", "&Edit", "&View", "&Run", "&Debug", "&Help")
 
 
 class Shell:

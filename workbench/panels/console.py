@@ -1,4 +1,4 @@
-"""What the user's code prints, logs and warns of, as plain text."""
+"""What the user's code prints, logs and warns of, as plain text; and Python for a paused run."""
 
 import re
 
@@ -6,11 +6,15 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QTextCharFormat, QTextCursor, QTextFormat, QTextOption
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QPlainTextEdit, QVBoxLayout, QWidget
 
-from peteos.debug import Notice, Printed
+from peteos.debug import Evaluate, Notice, Printed, Problem
 from workbench import theme
 from workbench.state import Workspace
+from workbench.state.objects import objects_of
+from workbench.state.pauses import pauses_of
 from workbench.widgets.buttons import icon_button
+from workbench.widgets.dialogs import while_alive
 from workbench.widgets.format import counted
+from workbench.widgets.history_line import HistoryLine
 from workbench.widgets.listen import listen
 
 MAX_LINES = 5000
@@ -119,7 +123,14 @@ class ConsolePanel(QWidget):
         super().__init__()
         self.setAccessibleName("Console")
         self.output = output = Output()
-        self.setFocusProxy(output)
+        self._workspace, self._pauses = workspace, pauses_of(workspace)
+        self.input = HistoryLine()
+        self.input.setAccessibleName("Python for the paused run")
+        self.input.setFont(theme.mono_font())
+        self.input.entered.connect(self._evaluate)
+        column = QVBoxLayout()
+        column.addWidget(output, 1)
+        column.addWidget(self.input)
         self.copy_button = icon_button(
             "copy", "Copy the console", lambda: QApplication.clipboard().setText(output.toPlainText())
         )
@@ -133,9 +144,35 @@ class ConsolePanel(QWidget):
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(0)
-        row.addWidget(output, 1)
+        row.addLayout(column, 1)
         row.addLayout(buttons)
         listen(self, workspace.notices, self._take)
+        listen(self, self._pauses.changed, self._address)
+        self._address()
+
+    def _address(self) -> None:
+        """Not disabled between steps, which would lose the keyboard."""
+        pause = self._pauses.current
+        name = objects_of(self._workspace).name(pause.chain[-1]) if pause else ""
+        hint = f"Python, with self ({name}), args and result" if pause else "Pause a run to evaluate Python"
+        self.input.setPlaceholderText(f">>> {hint}")
+        self.setFocusProxy(self.input if pause else self.output)
+
+    def _evaluate(self, source: str) -> None:
+        def answered(answer: str | Problem) -> None:
+            self._say(*(("error", answer.message) if isinstance(answer, Problem) else ("text", answer)))
+
+        self._say("accent", f">>> {source}")
+        if pause := self._pauses.current:
+            take = while_alive(self, answered)
+            self._workspace.send(Evaluate(pause.pause, source), take, take)
+        else:
+            self._say("error", "No run is paused. Press F6, or set a breakpoint.")
+
+    def _say(self, tint: str, text: str) -> None:
+        if text:
+            self.output.write([(tint, f"{self.output.line_end()}{text}\n")])
+            self.output.verticalScrollBar().setValue(self.output.verticalScrollBar().maximum())
 
     def _take(self, notice: Notice) -> None:
         if isinstance(notice, Printed):

@@ -22,6 +22,7 @@ _LOOKS = {
     Status.TOOL: ("tool", "tool", "tool"),
     Status.APPROVAL: ("approval", "approval", "approval"),
     Status.LOCK: ("lock", "lock", "lock"),
+    Status.PAUSED: ("paused", "pause", "pause"),
     Status.FAILED: ("failed", "error", "error"),
     Status.GONE: ("gone", "close", "muted"),
 }

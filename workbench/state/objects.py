@@ -32,6 +32,7 @@ class Status(StrEnum):
     TOOL = "in a tool"
     APPROVAL = "waiting for approval"
     LOCK = "waiting for a lock"
+    PAUSED = "paused"
     FAILED = "failed"
     GONE = "no longer exists"
 
@@ -69,12 +70,16 @@ class Node:
     runs: dict[str, Status] = field(default_factory=dict)
     functions: dict[str, ev.FunctionDefined] = field(default_factory=dict)
     function_rows: dict[str, Row] = field(default_factory=dict)
+    paused: dict[str, str] = field(default_factory=dict)
+    """The run of each pause."""
     failed: bool = False
     gone: bool = False
 
     @property
     def status(self) -> Status:
         """The run that holds the lock speaks for the object, ahead of those that wait for it."""
+        if self.paused:
+            return Status.PAUSED
         if self.runs:
             return next((status for status in self.runs.values() if status != Status.LOCK), Status.LOCK)
         return Status.FAILED if self.failed else Status.GONE if self.gone else Status.IDLE
@@ -118,7 +123,12 @@ class Objects:
             elif node := self.nodes.get(event.object):
                 if isinstance(event, ev.RunFinished):
                     node.runs.pop(event.run, None)
+                    node.paused = {id: run for id, run in node.paused.items() if run != event.run}
                     node.failed = event.status not in ("ok", "cancelled")
+                elif isinstance(event, ev.RunPaused):
+                    node.paused[event.pause] = event.run
+                elif isinstance(event, ev.RunResumed):
+                    node.paused.pop(event.pause, None)
                 elif isinstance(event, ev.FunctionDefined):
                     self._define(node, event)
                 elif isinstance(event, ev.FunctionRemoved):

@@ -15,14 +15,14 @@ from peteos.trace import Extent, Span
 OPEN = 2**62
 """The end of a span that has none yet."""
 
-KINDS = ("run", "model", "tool", "approval", "lock", "queue")
+KINDS = ("run", "model", "tool", "approval", "lock", "queue", "pause")
 # A span's tone is its kind's index, plus one of these.
 FAILED, STOPPED = 8, 16
 _OUTCOMES = {"": 0, "ok": 0, "cancelled": STOPPED, "skipped": STOPPED}
 _KIND_TONES = {kind: index for index, kind in enumerate(KINDS)}
 _TRACKS = {kind: kind for kind in KINDS} | {"model": "work", "tool": "work"}
 
-ROW_HEIGHTS = {"run": 3, "work": 16, "approval": 14, "queue": 9, "lock": 14}
+ROW_HEIGHTS = {"run": 3, "work": 16, "approval": 14, "queue": 9, "lock": 14, "pause": 14}
 ROW_GAP = 2
 _LANE_PADDING = 3
 
@@ -208,7 +208,7 @@ class Timeline:
     def _settle(self, row: Row, extent: Extent) -> None:
         """Bring the row's last span up to date."""
         outcome = _OUTCOMES.get(extent.status, FAILED)
-        name = "lock" if extent.kind == "lock" else extent.name
+        name = {"lock": "lock", "pause": "paused"}.get(extent.kind, extent.name)
         status = "stopped" if extent.status == "cancelled" else extent.status
         row.tones[-1] = _KIND_TONES[extent.kind] + outcome
         row.labels[-1] = sys.intern(f"{status}: {name}" if outcome else name)

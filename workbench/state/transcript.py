@@ -8,7 +8,7 @@ from peteos.trace import Span, Trace
 from workbench.state.history import History
 from workbench.state.run_window import RunWindow
 
-_ASIDES = ("queue", "message")
+_ASIDES = ("queue", "message", "pause")
 TURN_PAGE = 5
 UNFOLD_ALL_ROWS = 2000
 """Past this many rows, `unfold_all` leaves runs folded; each can still be opened by hand."""
@@ -134,7 +134,9 @@ class Transcript:
         approvals = {item.cause: item for item in window.items if item.kind == "approval"}
         inside: defaultdict[str, list[Span]] = defaultdict(list)
         for span in sorted(window.items + window.children, key=lambda span: span.number):
-            if span.kind != "approval" and span != prompt:
+            # A pause that is over is worth a row only if Python was run during it.
+            passed = span.kind == "pause" and span.end_ns is not None and not span.result
+            if span.kind != "approval" and span != prompt and not passed:
                 inside[span.cause if span.cause in calls and span.kind not in _ASIDES else ""].append(span)
 
         def add(span: Span, depth: int) -> None:

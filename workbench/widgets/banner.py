@@ -14,7 +14,7 @@ _MAX_LINES = 9
 
 class Banner(QFrame):
     def __init__(self, name: str, kind: str = "error") -> None:
-        """`kind` is error, warning or info."""
+        """`kind` is error, warning, info or pause."""
         super().__init__()
         self.setAccessibleName(name)
         self.setProperty("banner", kind)

@@ -5,7 +5,7 @@ import json
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QTabBar, QTabWidget, QVBoxLayout, QWidget
 
-from peteos.debug import ReplyNeeded, ToolInfo
+from peteos.debug import Paused, ReplyNeeded, ToolInfo
 from workbench import theme
 from workbench.widgets.buttons import icon_button
 from workbench.widgets.code_view import CodeView
@@ -68,7 +68,7 @@ class ReplyEditor(QWidget):
     def is_empty(self) -> bool:
         return not self.forms and not self.text.code().strip()
 
-    def start(self, request: ReplyNeeded) -> None:
+    def start(self, request: ReplyNeeded | Paused) -> None:
         for form in self.forms:
             self._remove(form)
         self._tools = {tool.name: tool for tool in request.tools}

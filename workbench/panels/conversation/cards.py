@@ -125,7 +125,7 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
     return Card(
         "model",
         "model",
-        (name, model),
+        (name, model, _note("edited by you" if span.edited else "", "approval")),
         right,
         tuple(blocks),
         selection=selection_of(workspace, span),
@@ -136,7 +136,9 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
 def _approval(workspace: Workspace, entry: Entry) -> Block:
     approval = entry.related
     if approval is None or approval.status == "cancelled":
-        return Block("")
+        edit = _subject(workspace, entry.span).event(ev.ArgumentsEdited) if entry.span.edited else None
+        ran = f"Ran with {_keywords(edit.arguments[:PREVIEW_LENGTH])}" if edit else ""
+        return Block(ran, "approval", icon="edit")
     if approval.end_ns is None:
         return Block("Waiting for your approval", "approval", "bold", icon="approval")
     if approval.status == "denied":
@@ -197,6 +199,14 @@ def _call_text(workspace: Workspace, call: Span) -> str:
     return "\n".join(filter(None, lines))
 
 
+def _edits(workspace: Workspace, call: Span) -> str:
+    returned = _subject(workspace, call).event(ev.ToolReturned) if call.edited else None
+    if returned is None:
+        return ""
+    parts = ["arguments"] * bool(returned.edited_arguments) + ["result"] * returned.edited
+    return f"{' and '.join(parts)} edited"
+
+
 def _call(workspace: Workspace, entry: Entry) -> Card:
     span = entry.span
     blocks, code = [], _subject(workspace, span).code
@@ -210,7 +220,7 @@ def _call(workspace: Workspace, entry: Entry) -> Card:
     return Card(
         "code" if code else "tool",
         "approval" if asking else "tool",
-        (Text(span.name, "tool", "mono bold"),),
+        (Text(span.name, "tool", "mono bold"), _note(_edits(workspace, span), "approval")),
         () if asking else _status(workspace, span),
         tuple(blocks),
         boxed=asking,
@@ -236,6 +246,7 @@ def _sub_run(workspace: Workspace, entry: Entry) -> Card:
         *_status(workspace, run),
     )
     if run.end_ns is None and node and (doing := node.runs.get(run.id)):
+        doing = Status.PAUSED if run.id in node.paused.values() else doing
         right = (_note(f"{doing}…", "approval" if doing == Status.APPROVAL else "accent"),)
     prompt = Text("" if entry.unfolded else run.preview, "muted")
     return Card(
@@ -286,9 +297,23 @@ def _aside(workspace: Workspace, span: Span, icon: str, tint: str, title: str, n
 
 
 def _queued(workspace: Workspace, entry: Entry) -> Card:
-    note = {"": "waiting for the next step", "ok": f"delivered after {took(entry.span)}"}
-    return _aside(
-        workspace, entry.span, "queue", "queue", "Queued message", note.get(entry.span.status, "never read")
+    span = entry.span
+    note = {"": "waiting for the next step", "ok": f"delivered after {took(span)}"}.get(span.status)
+    title = "Queued by you" if span.edited else "Queued message"
+    fate = " · ".join(filter(None, (span.result, note or "never read")))
+    return _aside(workspace, span, "queue", "queue" if note else "muted", title, fate)
+
+
+def _pause(workspace: Workspace, entry: Entry) -> Card:
+    span = entry.span
+    return Card(
+        "pause",
+        "pause",
+        (Text(f"Paused {span.name}", "pause", "bold"), _note("you ran" if span.result else span.preview)),
+        (_note(took(span)),),
+        (Block(span.result, face="mono", lines=6, python=True),),
+        boxed=span.end_ns is None,
+        selection=selection_of(workspace, span),
     )
 
 
@@ -335,6 +360,7 @@ CARDS: dict[str, Callable[[Workspace, Entry], Card]] = {
     "queue": _queued,
     "message": _message,
     "lock": _lock,
+    "pause": _pause,
     "caller": _caller,
     "turns": lambda _, entry: _link("chevron-up", f"{counted(entry.number, 'earlier turn')} in this thread"),
     "earlier": lambda _, entry: _link("chevron-up", "Earlier steps"),

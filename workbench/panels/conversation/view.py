@@ -216,4 +216,5 @@ class TranscriptView(QTableView):
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             menu.addAction(theme.icon("copy"), "Copy", self.copy)
+            menu.addActions(self.actions())
             menu.popup(event.globalPos())

@@ -5,7 +5,17 @@ from functools import partial
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 
-from peteos.debug import CallMoved, Notice, ObjectGone, Problem, ReadAttributes, Value, ValuePath
+from peteos.debug import (
+    CallMoved,
+    Command,
+    Evaluate,
+    Notice,
+    ObjectGone,
+    Problem,
+    ReadAttributes,
+    Value,
+    ValuePath,
+)
 from workbench.panels.call_tool import CallDialog
 from workbench.panels.inspector.page import PageWidget
 from workbench.state import Workspace
@@ -57,6 +67,7 @@ class AttributesPage(PageWidget):
         if not self._object:
             self._workspace = subject.workspace
             listen(self, subject.workspace.notices, self._on_notice)
+            listen(self, subject.workspace.answered, self._on_answer)
         if subject.selection.object != self._object:
             self._object = subject.selection.object
             self.tree.start(self._opened.setdefault(self._object, set()))
@@ -89,6 +100,10 @@ class AttributesPage(PageWidget):
                 self.tree.show_values(read)
                 self._say("" if read else "This object has no attributes.")
         if self._stale:
+            self.refresh()
+
+    def _on_answer(self, command: Command, _: object) -> None:
+        if isinstance(command, Evaluate) and self.isVisible():
             self.refresh()
 
     def _on_notice(self, notice: Notice) -> None:

@@ -115,6 +115,8 @@ def _message(subject: Subject) -> Facts:
     if subject.span and subject.span.kind == "queue":
         yield "Queued", clock(subject.span.start_ns)
         yield "Waited", took(subject.span)
+        yield "Written", "in the debugger" if subject.span.edited else ""
+        yield "Then", subject.span.result
     if message := subject.message:
         yield "Role", message.role
         yield "Parts", ", ".join(part.type for part in message.content_parts)
@@ -124,6 +126,12 @@ def _message(subject: Subject) -> Facts:
 def _lock(subject: Subject) -> Facts:
     yield from _timing(subject)
     yield "Held by", subject.span.name if subject.span else ""
+
+
+def _pause(subject: Subject) -> Facts:
+    yield from _timing(subject)
+    if span := subject.span:
+        yield from (("Place", span.name), ("Reason", span.preview), ("Evaluated", span.result))
 
 
 FACTS: dict[str, Callable[[Subject], Facts]] = {
@@ -136,6 +144,7 @@ FACTS: dict[str, Callable[[Subject], Facts]] = {
     "message": _message,
     "queue": _message,
     "lock": _lock,
+    "pause": _pause,
 }
 
 

@@ -22,7 +22,13 @@ from workbench.widgets.listen import listen
 from workbench.widgets.spending import spent
 
 _REFRESH_MS = 150
-_KINDS = {"model": "Model request", "tool": "Call", "queue": "Queued message", "lock": "Wait for a lock"}
+_KINDS = {
+    "model": "Model request",
+    "tool": "Call",
+    "queue": "Queued message",
+    "lock": "Wait for a lock",
+    "pause": "Pause",
+}
 _NOTHING = "Select a class, an object, a run, a reply or a call to see all of it here."
 
 

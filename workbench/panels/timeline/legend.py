@@ -12,6 +12,7 @@ _ENTRIES = {
     "tool": "Tool",
     "approval": "Approval",
     "lock": "Lock",
+    "pause": "Paused",
     "queue": "Queued → drained",
     "error": "Failed or denied",
 }

@@ -18,6 +18,7 @@ _TITLES = {
     "approval": "Approval of {}",
     "lock": "Wait for the lock, held by {}",
     "queue": "Queued message",
+    "pause": "Paused {}",
 }
 _STATES = {
     ("queue", "running"): "waiting",

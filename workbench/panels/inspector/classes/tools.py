@@ -4,11 +4,13 @@ from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QListView, QStackedWidget, QVBoxLayout, QWidget
 
-from peteos.debug import ClassReport, ToolReport
+from peteos.debug import Breakpoint, ClassReport, ToolReport
+from workbench import theme
 from workbench.panels.call_tool import CallDialog
 from workbench.panels.inspector.classes.base import ReportPage
 from workbench.panels.inspector.classes.tool_list import ToolDelegate, ToolsModel, heading
 from workbench.panels.inspector.page import TextPage, View
+from workbench.state.breakpoints import breakpoints_of
 from workbench.widgets.buttons import icon_button
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import clip, one_line, plain_tip
@@ -35,6 +37,9 @@ class ToolsPage(ReportPage):
         self.previous = icon_button("chevron-up", "Previous tool", lambda: self._step(-1))
         self.following = icon_button("chevron-down", "Next tool", lambda: self._step(1))
         self.call = icon_button("run", "Call this tool", self._call, tint="ok")
+        self.breakpoint = icon_button(
+            "breakpoint", "Break before this tool, or stop doing so", self._break, tint="error"
+        )
         self.title = Line()
         self.about = plain_label(wrap=True, muted=True)
         self.about.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -66,7 +71,7 @@ class ToolsPage(ReportPage):
         face, bar = QWidget(), QHBoxLayout()
         bar.setContentsMargins(4, 2, 4, 0)
         bar.setSpacing(2)
-        for widget in (self.back, self.title, self.call, self.previous, self.following):
+        for widget in (self.back, self.title, self.breakpoint, self.call, self.previous, self.following):
             bar.addWidget(widget, widget is self.title)
         self.about.setContentsMargins(10, 0, 10, 4)
         column = QVBoxLayout(face)
@@ -105,6 +110,8 @@ class ToolsPage(ReportPage):
 
     def _show_tool(self, tool: ToolReport, *, again: bool) -> None:
         self.title.set_text(*heading(tool))
+        found = breakpoints_of(self.subject.workspace).like(self._wanted_breakpoint())
+        self.breakpoint.setIcon(theme.icon("breakpoint", "error" if found and found.enabled else "faint"))
         self.call.setVisible(bool(self.subject.selection.object and tool.defined_in and tool.schema))
         self._views = [
             View("Schema", tool.schema) if tool.schema else View("Schema", tool.problem, "text"),
@@ -132,6 +139,14 @@ class ToolsPage(ReportPage):
 
     def _call(self) -> None:
         CallDialog(self.subject.workspace, self.subject.selection.object, self, self._open).show()
+
+    def _break(self) -> None:
+        breakpoints_of(self.subject.workspace).toggle(self._wanted_breakpoint())
+        self._show(again=True)
+
+    def _wanted_breakpoint(self) -> Breakpoint:
+        info = self.subject.class_info
+        return Breakpoint("before_tool", info.name if info else "", tool=self._open)
 
     def _step(self, by: int) -> None:
         self._enter(self.model.index(self.rows.currentIndex().row() + by))

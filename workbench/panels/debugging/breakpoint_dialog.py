@@ -1,0 +1,148 @@
+"""Asks where a breakpoint is to stop."""
+
+import ast
+
+from msgspec.structs import replace
+from PySide6.QtCore import QStringListModel, Qt
+from PySide6.QtWidgets import (
+    QComboBox,
+    QCompleter,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QLineEdit,
+    QWidget,
+)
+
+from peteos.debug import Breakpoint, ClassReport, InspectClass
+from workbench import theme
+from workbench.state import Workspace
+from workbench.state.breakpoints import WHEN, breakpoints_of
+from workbench.state.objects import objects_of
+from workbench.widgets.dialogs import while_alive
+from workbench.widgets.labels import plain_label
+
+_WITH_TOOL = ("before_tool", "after_tool", "error")
+_MOST_OBJECTS = 200
+_NAMES = {
+    "before_tool": "self is the object, and args the call's arguments.",
+    "after_tool": "self is the object, args the call's arguments, and result what the tool returned.",
+    "request": "self is the object.",
+    "reply": "self is the object, and result the reply's text.",
+    "error": "self is the object, args the call's arguments, and result the exception or the Error.",
+    "queued": "self is the object, and result the message's text.",
+    "attribute": "self is the object, after the change.",
+}
+
+
+class BreakpointDialog(QDialog):
+    def __init__(self, workspace: Workspace, start: Breakpoint, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._workspace, self._start = workspace, start
+        self._classes = {info.name: info.id for each in workspace.imports.values() for info in each.classes}
+        self.when, self.owner = QComboBox(), QComboBox(maxVisibleItems=20)
+        for when, label in WHEN.items():
+            self.when.addItem(label, when)
+        self.when.setCurrentIndex(self.when.findData(start.when))
+        self._list_owners()
+        self.tool = QLineEdit(start.tool, placeholderText="Any tool")
+        self._tools = QStringListModel(self)
+        self.tool.setCompleter(QCompleter(self._tools, self))
+        self.attribute = QLineEdit(start.attribute, placeholderText="Such as orders[3].status")
+        self.condition = QLineEdit(start.condition, placeholderText="Optional, such as args.amount > 100")
+        self.names, self.error = plain_label(wrap=True, muted=True), plain_label(wrap=True)
+        self.error.setStyleSheet(f"color: {theme.color('error').name()}")
+        buttons = QDialogButtonBox(
+            QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
+        )
+        self._form = form = QFormLayout(self)
+        form.setContentsMargins(16, 16, 16, 16)
+        form.setSizeConstraint(QFormLayout.SizeConstraint.SetFixedSize)
+        self.condition.setMinimumWidth(380)
+        form.addRow("&When", self.when)
+        form.addRow("&For", self.owner)
+        for label, field in {
+            "&Tool": self.tool,
+            "&Attribute": self.attribute,
+            "&Condition": self.condition,
+        }.items():
+            field.setFont(theme.mono_font())
+            form.addRow(label, field)
+        form.addRow("", self.names)
+        form.addRow("", self.error)
+        form.addRow(buttons)
+        self.setWindowTitle("Breakpoint")
+        self.setAccessibleName("Breakpoint")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self.when.currentIndexChanged.connect(self._adapt)
+        self.owner.currentIndexChanged.connect(self._ask_tools)
+        self._adapt()
+        self._ask_tools()
+
+    def _list_owners(self) -> None:
+        workspace, start, name = self._workspace, self._start, objects_of(self._workspace).name
+        live = [start.object, workspace.selection.object, *list(workspace.live_objects)[-_MOST_OBJECTS:]]
+        objects = [
+            id for id in dict.fromkeys(live) if id in workspace.live_objects or (id and id == start.object)
+        ]
+        classes = {*self._classes, start.class_name, *(name(id).partition(" #")[0] for id in objects)} - {""}
+        self._owners = [("", ""), *((each, "") for each in sorted(classes)), *(("", id) for id in objects)]
+        for kind, id in self._owners:
+            label = f"{name(id)} only" if id else f"Every {kind}" if kind else "Any object"
+            self.owner.addItem(
+                theme.icon("class" if kind else "object", "accent" if kind else "muted"), label
+            )
+        self.owner.setCurrentIndex(
+            self._owners.index(("", start.object) if start.object else (start.class_name, ""))
+        )
+
+    def _ask_tools(self) -> None:
+        def listed(report: ClassReport) -> None:
+            self._tools.setStringList([tool.name for tool in report.tools])
+
+        kind, id = self._owners[self.owner.currentIndex()]
+        self._tools.setStringList([])
+        if class_id := self._classes.get(kind or objects_of(self._workspace).name(id).partition(" #")[0]):
+            # Without the list, the name can still be typed.
+            self._workspace.send(InspectClass(class_id), while_alive(self, listed), lambda _: None)
+
+    def _adapt(self) -> None:
+        when = self.when.currentData()
+        self._form.setRowVisible(self.tool, when in _WITH_TOOL)
+        self._form.setRowVisible(self.attribute, when == "attribute")
+        self._form.setRowVisible(self.error, False)
+        self.names.setText(_NAMES[when])
+
+    def accept(self) -> None:
+        when, (kind, id) = self.when.currentData(), self._owners[self.owner.currentIndex()]
+        made = replace(
+            self._start,
+            when=when,
+            class_name=kind,
+            object=id,
+            tool=self.tool.text().strip() if when in _WITH_TOOL else "",
+            attribute=self.attribute.text().strip().removeprefix("self.") if when == "attribute" else "",
+            condition=self.condition.text().strip(),
+        )
+        if fault := _fault(made):
+            self.error.setText(fault)
+            self._form.setRowVisible(self.error, True)
+        else:
+            breakpoints_of(self._workspace).put(made)
+            super().accept()
+
+
+def _fault(made: Breakpoint) -> str:
+    if made.when == "attribute" and not made.attribute:
+        return "Name the attribute to watch."
+    for what, source in (
+        ("attribute", f"self.{made.attribute or '_'}"),
+        ("condition", made.condition or "True"),
+    ):
+        try:
+            ast.parse(source, mode="eval")
+        except (SyntaxError, ValueError, RecursionError) as error:
+            return f"The {what} is not a Python expression: {getattr(error, 'msg', error)}."
+    return ""

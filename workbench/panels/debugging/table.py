@@ -1,0 +1,72 @@
+"""What the Breakpoints and Queue docks share: a bar above a flat list, or above a hint while it is empty."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QHBoxLayout, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.format import one_line, plain_tip
+
+_ID = Qt.ItemDataRole.UserRole
+
+
+def table_row(id: str, texts: Sequence[str]) -> QTreeWidgetItem:
+    item = QTreeWidgetItem([one_line(text) for text in texts])
+    item.setData(0, _ID, id)
+    for column, text in enumerate(texts):
+        item.setToolTip(column, plain_tip(text))
+    return item
+
+
+def id_of(item: QTreeWidgetItem | None) -> str:
+    return str(item.data(0, _ID)) if item else ""
+
+
+class FlatTable(QTreeWidget):
+    """A class of its own, for the style sheet."""
+
+
+class TablePanel(QWidget):
+    def __init__(self, name: str, widths: dict[str, int], hint: str) -> None:
+        """`widths` are by column title, in characters. The last column takes the rest."""
+        super().__init__()
+        self.setAccessibleName(name)
+        self.table = table = FlatTable()
+        table.setAccessibleName(f"{name} list")
+        table.setHeaderLabels(list(widths))
+        table.setRootIsDecorated(False)
+        table.setUniformRowHeights(True)
+        table.setFrameShape(QTreeWidget.Shape.NoFrame)
+        for column, width in enumerate(widths.values()):
+            table.setColumnWidth(column, width * self.fontMetrics().horizontalAdvance("0"))
+        table.hide()
+        self.hint = EmptyHint(hint)
+        self.hint.setMargin(4)
+        self.bar = QHBoxLayout()
+        self.bar.setContentsMargins(6, 2, 6, 2)
+        self.bar.setSpacing(4)
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.column.setSpacing(0)
+        self.column.addLayout(self.bar)
+        self.column.addWidget(table, 1)
+        self.column.addWidget(self.hint, 1)
+
+    @property
+    def chosen(self) -> str:
+        return id_of(self.table.currentItem())
+
+    def fill(self, rows: list[QTreeWidgetItem]) -> None:
+        """The chosen row and the scroll position stay."""
+        table, chosen, scrolled = self.table, self.chosen, self.table.verticalScrollBar().value()
+        with QSignalBlocker(table):
+            table.clear()
+            table.addTopLevelItems(rows)
+            for row in rows:
+                if id_of(row) == chosen:
+                    table.setCurrentItem(row)
+        table.doItemsLayout()
+        table.verticalScrollBar().setValue(scrolled)
+        table.setVisible(bool(rows))
+        self.hint.setVisible(not rows)
