@@ -8,6 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = {"peteos", "peteos.testing", *(f"peteos.{p.parent.name}" for p in ROOT.glob("peteos/*/__init__.py"))}
+PUBLIC.add("peteos.debug.attach")
 
 
 def is_public(dotted):

@@ -24,6 +24,8 @@ def _fault(settings: "dict[str, str]") -> str:
     else:
         if protocol() == settings["protocol"] and installed_version() in ("", settings["version"]):
             return ""
+        if __file__.startswith(os.path.dirname(sys.modules["peteos"].__file__ or "") + os.sep):  # noqa: PTH120
+            return "peteos has changed since this workbench started. Start it again."
         fault = "has another version of peteos than this workbench"
     command = settings["with_pip" if find_spec("pip") else "without_pip"]
     return python + " " + fault + ". Install this one there:\n    " + command + "\n" + settings["warning"]

@@ -14,7 +14,7 @@ from typing import Any
 from msgspec import Struct, msgpack
 from msgspec.structs import astuple
 
-_AS_THEY_ARE = frozenset({str, int, float, bool, bytes, type(None)})
+_AS_THEY_ARE: frozenset[type] = frozenset({str, int, float, bool, bytes, type(None)})
 _EXACT: dict[type, Callable[[Any], object]] = {str: str.__str__, int: int.__int__, float: float.__float__}
 _BUILDERS: dict[str, Callable[[list[Any]], object]] = {
     "tuple": tuple,
@@ -54,7 +54,7 @@ def protocol() -> str:
 
 
 def _flatten(value: Any, kept: frozenset[type]) -> Any:
-    kind = type(value)
+    kind: type = type(value)
     parts: Iterable[Any]
     if kind in kept:
         return value

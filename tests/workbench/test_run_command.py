@@ -1,0 +1,165 @@
+"""`peteos-workbench run`, as a real process."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+import peteos
+from peteos.debug.attach import Child, ChildError
+from peteos.trace import Trace
+from tests.support.driver import write
+from tests.support.programs import DESK, posix
+
+WORKBENCH = [sys.executable, "-m", "workbench.cli"]
+CHECKOUT = Path(peteos.__file__).parents[1]
+
+REPORT = """
+import atexit, sys, threading
+import beside
+names = {name: value for name, value in vars().items() if name in ("__name__", "__file__", "__package__")}
+print(names, sys.argv, sys.path, __spec__ and __spec__.name, sys.modules["__main__"].__dict__ is globals())
+print(threading.current_thread().name, sys.stdout is sys.__stdout__, "PySide6" in sys.modules, input())
+sys.stdout.flush()
+sys.stdout.buffer.write(b"\\xff\\r\\n")
+atexit.register(print, "at exit")
+threading.Timer(0.05, print, ["late thread"]).start()
+def fail():
+    raise ValueError("on purpose")
+fail()
+"""
+
+
+def run(*arguments, command=(*WORKBENCH, "run")):
+    done = subprocess.run([*command, *arguments], input=b"typed\n", capture_output=True, timeout=50)
+    return done.returncode, done.stdout, done.stderr.decode()
+
+
+@contextmanager
+def started(*arguments):
+    """In a group of its own, as a terminal would start it."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*WORKBENCH, "run", *arguments], start_new_session=True, **pipes) as process:
+        try:
+            yield process
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+
+
+def runs_in(path):
+    with closing(Trace(path)) as trace:
+        return trace.runs()
+
+
+def wait_until(test):
+    deadline = time.monotonic() + 40
+    while not test():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("program", [["./app/main.py"], ["-m", "app.main"], ["app"]])
+def test_a_program_sees_what_python_would_give_it(program):
+    for file in ("app/main.py", "app/__main__.py"):
+        write(file, REPORT)
+    write("beside.py" if "-m" in program else "app/beside.py", "")
+    words = [*program, "--record", "-m", "--", "a b", "-h"]
+    plain = run(*words, command=[sys.executable])
+    assert plain[0] == 1 and b"at exit" in plain[1]
+    assert run("--no-window", *words) == plain
+
+
+@posix
+def test_the_window_changes_nothing_that_the_program_sees():
+    write("main.py", REPORT)
+    write("beside.py", "")
+    code, out, err = run("main.py", "x", command=[sys.executable])
+    with started("main.py", "x") as process:
+        process.stdin.write(b"typed\n")
+        process.stdin.flush()
+        assert process.stdout.read(len(out)) == out
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(1)
+        process.send_signal(signal.SIGINT)  # With the program over, it closes the window.
+        assert process.wait(20) == code
+        assert err in process.stderr.read().decode()
+
+
+def test_no_window_records_and_approves_as_a_plain_script(monkeypatch):
+    monkeypatch.delenv("QT_QPA_PLATFORM")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    script = write(
+        "main.py", DESK + "import atexit; atexit.register(ask, Desk(), 'prompt'); print(ask(Desk(), 'pay'))"
+    )
+    code, out, _ = run("--no-window", "--record", "out.ptrace", script)
+    assert code == 0 and b"no approver is installed" in out
+    assert [each.status for each in runs_in("out.ptrace")] == ["ok", "ok"]
+
+
+@posix
+def test_ctrl_c_goes_to_the_program_and_the_window_stays():
+    script = write("main.py", DESK + "print(flush=True); ask(Desk(), 'nap')")
+    with started("--record", "out.ptrace", script) as process:
+        wait_until(lambda: process.stdout.peek() and any(run.calls for run in runs_in("out.ptrace")))
+        os.killpg(process.pid, signal.SIGINT)
+        assert any(line == b"KeyboardInterrupt\n" for line in process.stderr)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(1)
+        process.terminate()
+        assert process.wait(20) == 130
+    assert [each.status for each in runs_in("out.ptrace")] == ["cancelled"]
+
+
+@posix
+def test_a_killed_window_denies_and_the_program_goes_on():
+    fatal_pipe = "import signal; signal.signal(signal.SIGPIPE, signal.SIG_DFL); print(flush=True)\n"
+    script = write("main.py", DESK + fatal_pipe + "for _ in 1, 2: print(ask(Desk(), 'pay'))")
+    with started("--record", "out.ptrace", script) as process:
+        wait_until(lambda: process.stdout.peek() and any(run.calls for run in runs_in("out.ptrace")))
+        process.kill()
+        assert process.stdout.read().count(b"The debugger was closed.") == 2
+
+
+@posix
+@pytest.mark.parametrize("arguments", [["run", "--no-window"], ["run"], []])
+def test_a_python_without_peteos_gets_the_command_that_installs_it(arguments):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "my env"], check=True)
+    code, out, err = run(*arguments, "--python", "my env", write("main.py", "print(1)"), command=WORKBENCH)
+    words = shlex.split(err.splitlines()[1])
+    assert (code, out) == (1, b"") and "has no peteos" in err
+    assert str(Path("my env/bin/python").absolute()) in words and words[-1] == str(CHECKOUT)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"), [("import absent", "cannot be used"), ("__all__.remove('Stop')", "another version")]
+)
+def test_another_peteos_is_refused(source, words, monkeypatch):
+    shutil.copytree(CHECKOUT / "peteos", "other/peteos")
+    with Path("other/peteos/debug/__init__.py").open("a") as file:
+        file.write(source)
+    monkeypatch.setenv("PYTHONPATH", str(Path("other").absolute()))
+    with pytest.raises(ChildError, match=words):
+        Child()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "give a SCRIPT"),
+        (["absent.py"], "no file absent.py"),
+        (["--python", "absent", "main.py"], "no Python at absent"),
+        (["--record", "main.py", "main.py"], "main.py"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(arguments, words):
+    write("main.py", "print('It ran, and this file is long enough to be no database.')")
+    code, out, err = run(*arguments)
+    assert code and not out and words in err and "Traceback" not in err
