@@ -19,7 +19,6 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from peteos._plain import to_json
-from peteos.events.masking import MASK
 
 T = TypeVar("T")
 
@@ -27,8 +26,9 @@ NO_ARGUMENTS = "{}"
 _MOST_CHARACTERS = 100_000
 _MOST_DEPTH = 20
 _PASSWORD = re.compile(
-    r"(://[^/:@\s]{0,200}:)[^/\s]{1,500}(?=@)|(\b(?i:password|pwd|token|api_?key)=)[^\s;&]+"
+    r"://[^/:@\s]{0,200}:([^/\s]{1,500})@|(?i:password|pwd|secret|token|api_?key|accountkey)=([^\s;&]+)"
 )
+_SHORTEST_KEY = 8
 
 
 def _once_a_class(find: Callable[[type], T]) -> Callable[[type], T]:
@@ -122,19 +122,35 @@ def _left_out(value: Any) -> Any:
     return {"$other": {type(value).__name__: None}}  # As a key, the name is not taken for a secret's value.
 
 
+def _with_named_secrets(text: str) -> Any:
+    """Give the password in an address a name, by which a trace will mask it."""
+    pieces: list[Any] = []
+    copied = 0
+    for found in _PASSWORD.finditer(text):
+        start, end = found.span(found.lastindex or 0)
+        pieces += [text[copied:start], {"secret": text[start:end]}]
+        copied = end
+    return {"$joined": [*pieces, text[copied:]]} if pieces else text
+
+
 class _Copier:
     def __init__(self) -> None:
         self._room = _MOST_CHARACTERS
 
     def argument(self, name: str, value: Any) -> Any:
-        if name in ("key", "pin") and type(value) in (str, bytes):  # Here it is seldom a dict's key.
-            return MASK
         room = self._room
         try:
-            return self._copy(value, 0)
+            copied = self._copy(value, 0)
         except (ValueError, RuntimeError):  # The latter if another thread changes it.
             self._room = room
             return _left_out(value)
+        # A constructor's `key` is a secret more often than a tool's is.
+        secret = name in ("key", "pin") and type(value) in (str, bytes)
+        return (
+            {"$joined": [{"secret": copied}]}
+            if secret and (name == "pin" or len(value) >= _SHORTEST_KEY)
+            else copied
+        )
 
     def _copy(self, value: Any, depth: int) -> Any:
         kind = type(value)
@@ -142,7 +158,7 @@ class _Copier:
         if self._room < 0 or depth > _MOST_DEPTH or (kind is int and value.bit_length() > 63):
             raise ValueError
         if kind is str:
-            return _PASSWORD.sub(lambda found: (found[1] or found[2]) + MASK, value)
+            return _with_named_secrets(value)
         if kind in (NoneType, bool, int) or (kind is float and math.isfinite(value)):
             return value
         if kind is float:
@@ -159,5 +175,8 @@ class _Copier:
         pairs = [(self._copy(key, depth + 1), self._copy(item, depth + 1)) for key, item in value.items()]
         if all(type(key) is str and not key.startswith("$") for key, _ in pairs):
             return dict(pairs)
-        # The keys stay keys, so that masking can read them.
-        return {"$dict": {to_json(key).decode(): item for key, item in pairs}}
+        # The keys stay keys, so that masking can read them. It would not change one, though.
+        keyed = {to_json(key).decode(): item for key, item in pairs}
+        if any('{"$joined":' in key for key in keyed):
+            raise ValueError
+        return {"$dict": keyed}

@@ -3,7 +3,8 @@
 import builtins
 import re
 from contextlib import suppress
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 import msgspec
@@ -45,7 +46,8 @@ def difference(expected: Expected, status: str, text: str) -> str:
     wanted, recorded = expected
     if wanted == status and (recorded is None or fits(recorded, text)):
         return ""
-    start = max(len(commonprefix([recorded or "", text])) - _SHOWN // 3, 0)
+    same = sum(1 for _ in takewhile(bool, map(eq, recorded or "", text)))
+    start = max(same - _SHOWN // 3, 0)
     before = "anything" if recorded is None else _excerpt(recorded, start)
     return (
         f"\n  recorded: {_VERBS.get(wanted, f'is {wanted}:')} {before}"

@@ -22,7 +22,10 @@ class OpenRun:
     def queue_from(self, waiting: "deque[Call | Queued] | deque[Turn | Queued]") -> None:
         while waiting and isinstance(first := waiting[0], Queued):
             waiting.popleft()
-            self.runner.queue_message_nowait(first.text)
+            if not first.withdrawn:
+                self.runner.queue_message_nowait(first.text)
+            elif message := next((m for m in self.runner.queue if fits(first.text, m.text)), None):
+                self.runner.queue.remove(message)
 
     @property
     def rank(self) -> int:

@@ -19,7 +19,7 @@ from peteos.events import observe
 from peteos.events.masking import HIDDEN
 from peteos.objects import AgenticObject
 from peteos.testing.comparing import exception_of, value_of
-from peteos.testing.models import FunctionModel, ScriptError
+from peteos.testing.models import FunctionModel
 from peteos.testing.progress import OpenCall, OpenRun, Progress
 from peteos.testing.script import Call, Run, Turn
 from peteos.tools import Tool
@@ -90,8 +90,13 @@ class _Player(Controller):
         progress.check_complete()
         return None if isinstance(answer, BaseException) else answer
 
+    def _stop_if_wrong(self) -> None:
+        """A cancellation passes a tool's `except Exception`, and no task that it ends is logged as failed."""
+        if not self.progress.is_sound:
+            raise asyncio.CancelledError
+
     def _current(self) -> OpenRun:
-        self.progress.check()
+        self._stop_if_wrong()
         runner = calling()[0]
         assert runner
         return self.progress.runs[runner.id]
@@ -129,14 +134,13 @@ class _Player(Controller):
             return exception_of(text or "")
         if not run.script.stopped:
             self.progress.fail(f"{run.name} asks the model for more turns than were recorded.")
-            return ScriptError("The script has no more turns.")
-        if run.caller:
+        elif run.caller:
             await _while(lambda: self.progress.is_sound)
             self.progress.fail(f"{run.name} is no longer stopped by its caller.")
         return asyncio.CancelledError()
 
     async def before_call(self, run: Runner, call: engine.Call) -> Outcome | None:
-        self.progress.check()
+        self._stop_if_wrong()
         playing = self.progress.calls[call.span]
         script, tool = playing.script, run.agent.toolset(run).from_code[call.name]
         if script.stopped:
@@ -153,7 +157,7 @@ class _Player(Controller):
                 return None
             if mode is None:
                 self.progress.fail(f'`tools` does not say whether to "run" or "replay" {playing.tool!r}.')
-                self.progress.check()
+                self._stop_if_wrong()
         playing.checked = False
         for text in script.queues:
             run.queue_message_nowait(text)

@@ -19,10 +19,13 @@ def _expected(returns: Any, **others: str | None) -> Expected:
 
 
 class Queued:
-    """A message that came from outside the run at this point. The replay queues it."""
+    """A message that came from outside the run at this point. The replay queues it.
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    With `withdrawn`, it is a waiting message that a debugger took out of the queue here.
+    """
+
+    def __init__(self, text: str, *, withdrawn: bool = False) -> None:
+        self.text, self.withdrawn = text, withdrawn
 
 
 class Call:

@@ -71,13 +71,15 @@ class _Exporting(QObject):
                 except TraceError as error:
                     return alone, alone, f"The object's earlier runs are left out. {error}"
 
-        self._start("Reading the run…", read, lambda plans: self._cancelled.is_set() or self._ask(*plans))
+        self._start("Reading the run…", read, lambda plans: self._ask(*plans))
 
     def _ask(self, whole: ReplayPlan, alone: ReplayPlan, note: str) -> None:
         def save() -> None:
             plan, replayed = dialog.plan, dialog.replayed
             self._save("Python file", f"{plan.test_name}.py", lambda path: plan.source(replayed, path.parent))
 
+        if self._cancelled.is_set():
+            return
         if note:
             alone.notes.append(note)
         dialog = ExportTestDialog(self._shell.window, whole, alone)

@@ -156,6 +156,12 @@ class _Transcript:
                 return _block("**Evaluated** while paused", event.evaluated, "python")
             case ev.MessageWithdrawn():
                 return f"A queued message was {'edited' if event.replaced else 'dropped'}.\n\n"
+            case ev.MessageWithdrawn():
+                return f"A queued message was {'edited' if event.replaced else 'dropped'}.\n\n"
+            case ev.RunPaused():
+                return f"Paused {_code(event.place)}.\n\n"
+            case ev.RunResumed() if event.evaluated:
+                return _block("**Evaluated**", event.evaluated, "python")
             case ev.RunFinished():
                 title = f"{_FINISHED.get(event.status, 'Stopped')} (run {self._number})"
                 return _block(self._heading(1, title), event.traceback.rstrip() or event.result)

@@ -12,7 +12,8 @@ from peteos.trace.reader import Trace
 with needing_otel():
     from opentelemetry.exporter.otlp.json.common.trace_encoder import encode_spans
     from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import IdGenerator, ReadableSpan, SpanProcessor, TracerProvider
+    from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+    from opentelemetry.sdk.trace.id_generator import IdGenerator
     from opentelemetry.sdk.trace.sampling import ALWAYS_ON
     from opentelemetry.trace import NoOpTracer
 

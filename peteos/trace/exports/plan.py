@@ -49,7 +49,7 @@ class ReplayPlan:
                     f"The model gave no reply in the run {row.id}, so there is nothing to replay."
                 )
             earlier = [] if alone else trace._rows(_EARLIER, row.object, row.number)
-            self._runs = [*(run for (id,) in earlier if _matters(run := reader.read(id), last)), last]
+            self._runs = [*(read for (id,) in earlier if _matters(read := reader.read(id), last)), last]
             self.earlier = len(self._runs) - 1
             """How many runs the test plays first."""
             self.tools: dict[str, PlannedTool] = {}
@@ -59,6 +59,8 @@ class ReplayPlan:
             self.test_name = file.test_name
             self.notes = file.notes
             """What the user has to do before the test can pass."""
+            if reader.evaluated:
+                self.notes.append("Python was evaluated during a pause. The test does not repeat it.")
 
     @property
     def replayed(self) -> set[str]:

@@ -147,7 +147,9 @@ class PytestFile:
 
     def _step(self, step: Turn | Queued | Call, run: Run) -> Node | None:
         if isinstance(step, Queued):
-            return self._use("Queued", self._literals.of(step.text)) if step.drained else None
+            return self._use(
+                "Queued", self._literals.of(step.text), withdrawn="True" if step.withdrawn else None
+            )
         if isinstance(step, Call):
             return self._call(step, run)
         parts = [node for part in step.parts if (node := self._step(part, run))]

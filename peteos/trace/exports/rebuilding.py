@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from peteos.trace.exports.source import Group, Labelled, Literals, Node, call, flat, is_name, quoted
+from peteos.trace.secret_arguments import MASK
 
 _BUILT_IN = frozenset("bool bytes complex dict float frozenset int list object set str tuple".split())  # noqa: SIM905
 _TAKEN = frozenset("Call Queued Run TOOLS Turn asyncio output_schema pytest replay run sys".split())  # noqa: SIM905
@@ -62,7 +63,8 @@ class Rebuilder:
             case {"union": [*options]}:
                 return " | ".join(map(self._type, options))
             case {"literal": [*values]}:
-                return f"{self.imported('typing', 'Literal')}[{', '.join(flat(Literals().of(v)) for v in values)}]"
+                literal = self.imported("typing", "Literal")
+                return f"{literal}[{', '.join(flat(self._literals.of(value)) for value in values)}]"
             case {"origin": origin, "args": [*args]}:
                 return self._type(origin) + (f"[{', '.join(map(self._type, args))}]" if args else "")
             case {"module": "builtins", "name": str(name)} if name in _BUILT_IN:
@@ -114,8 +116,12 @@ class Rebuilder:
                 return call("float", quoted(text))
             case {"$bytes": str(text)}:
                 return repr(text.encode("latin-1"))
-            case {"$path": str(text)}:
-                return call(self.imported("pathlib", "Path"), quoted(text))
+            case {"$joined": [*pieces]}:
+                return self._literals.of(
+                    "".join(piece if isinstance(piece, str) else MASK for piece in pieces)
+                )
+            case {"$path": text}:
+                return call(self.imported("pathlib", "Path"), self._value(text))
             case {"$dict": dict(items)}:
                 pairs = [(flat(self._value(msgspec.json.decode(key))), item) for key, item in items.items()]
                 return Group("{", [Labelled(f"{key}: ", self._value(item)) for key, item in pairs], "}")

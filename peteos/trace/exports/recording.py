@@ -14,7 +14,7 @@ _MOST_CHARACTERS = 50_000_000
 @dataclass(eq=False)
 class Queued:
     text: str
-    drained: bool = False
+    withdrawn: bool = False
 
 
 @dataclass(eq=False)
@@ -55,7 +55,9 @@ class Reader:
         self._seen: dict[str, ev.ObjectSeen] = {}
         self._runs: dict[str, Run] = {}
         self._calls: dict[str, Call] = {}
-        self._queued: dict[str, Queued] = {}
+        self._waiting: dict[str, str] = {}
+        self.evaluated = False
+        """Whether a person ran Python against an object while a run was paused."""
 
     def read(self, id: str) -> Run:
         for event in events(self._trace, id):
@@ -95,6 +97,7 @@ class Reader:
             case ev.MessageAdded(origin="reply") if turn:
                 turn.text = event.message.text
                 self._count(turn.text)
+                run.turn = turn if event.message.tool_calls else None
             case ev.MessageAdded(origin="reminder"):
                 run.turn = None
             case ev.ToolCalled() if turn:
@@ -108,11 +111,15 @@ class Reader:
                 call.returned = event
                 self._count(event.result)
             case ev.MessageQueued():
-                queued = self._queued[event.message.id] = Queued(event.message.text)
-                (call.queues if call and not call.returned else turn.parts if turn else run.steps).append(
-                    queued
-                )
-            case ev.MessageDrained() if event.message_id in self._queued:
-                self._queued.pop(event.message_id).drained = True
+                text = self._waiting[event.message.id] = event.message.text
+                if call and not call.returned and not event.by_user:
+                    call.queues.append(Queued(text))
+                else:
+                    (turn.parts if turn else run.steps).append(Queued(text))
+            case ev.MessageWithdrawn() if event.message_id in self._waiting:
+                withdrawn = Queued(self._waiting.pop(event.message_id), withdrawn=True)
+                (turn.parts if turn else run.steps).append(withdrawn)
+            case ev.RunResumed() if event.evaluated:
+                self.evaluated = True
             case ev.RunFinished():
                 run.finished = event
