@@ -41,7 +41,7 @@ class Toolset:
 class Agent:
     """The agent of one object. Most objects never run, so its parts are made on first use."""
 
-    __slots__ = ("_parts", "made_with", "own_role", "owner", "shared_role")
+    __slots__ = ("_parts", "always_asks", "made_with", "own_role", "owner", "shared_role")
 
     def __init__(self, owner: object, role: Role) -> None:
         self.owner: ref[Any] = ref(owner)
@@ -50,6 +50,8 @@ class Agent:
         self.own_role: Role | None = None
         self.made_with = ""
         """The recipe of the constructor's arguments, if they are known."""
+        self.always_asks = False
+        """Set on a copy that shares something with its original: no tool of its runs goes unasked."""
         self._parts: dict[str, Any] = {}
 
     def _part(self, name: str, fresh: Any) -> Any:
@@ -68,6 +70,9 @@ class Agent:
     def threads(self) -> dict[str, Thread]:
         threads: dict[str, Thread] = self._part("threads", {})
         return threads
+
+    def keep_alive(self, values: object) -> None:
+        self._parts["kept"] = values
 
     def thread(self, thread_id: str) -> Thread:
         threads = self.threads

@@ -41,6 +41,8 @@ class ApprovalRequest:
         self.tool_name = tool.name
         self.description = tool.description
         self.arguments: dict[str, Any] = _copied(arguments)
+        self.always_asks = run.always_asks
+        """The object is a copy that shares something with its original, so an earlier answer should not do."""
         self._tool = tool
 
     @property
@@ -88,13 +90,13 @@ async def pass_gate(run: Runner, span: str, tool: Tool, arguments: dict[str, Any
     if run.hooks:
         await _ask_hooks(run, tool, arguments)
     listed = run.role.auto_approve_tools
-    if listed is not None and tool.name in listed:
+    if listed is not None and tool.name in listed and not run.always_asks:
         return arguments
     # Those of the run's start still apply: a run must not become unguarded when their block ends.
     asked = approvers.get()
     if asked != run.approvers:
         asked = (*run.approvers, *(approver for approver in asked if approver not in run.approvers))
-    required = listed is not None or tool.requires_approval
+    required = listed is not None or tool.requires_approval or run.always_asks
     if not asked:
         if not required:
             return arguments

@@ -85,6 +85,7 @@ class Runner:
         self.controller = current_controller()
         self.observers = observers.get()
         self.approvers = approvers.get()
+        self.always_asks: bool = agent.always_asks or (parent is not None and parent.always_asks)
         self.claim: Claim = Claim(agent.lock, parent.claim if parent else None)
         self.queue: deque[Message] = deque()
         self.media: list[tuple[str, Message]] = []

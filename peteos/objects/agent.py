@@ -86,16 +86,16 @@ class ObjectAgent(Agent):
             run.notes["paths"] = run.step, paths
         return str(paths.get(id(other), ("",))[0])
 
-    def saved(self) -> "_Saved":
+    def saved(self) -> "SavedAgent":
         threads = {name: thread.settled() for name, thread in self.threads.copy().items()}
-        return _Saved(self.role.copy(), threads, self.functions)
+        return SavedAgent(self.role.copy(), threads, self.functions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         saved = self.saved()
-        return _Saved, (saved.role, saved.threads, saved.functions)
+        return SavedAgent, (saved.role, saved.threads, saved.functions)
 
 
-class _Saved:
+class SavedAgent:
     """An agent as pickle and copy carry it: no id and no lock, since the copy is another object."""
 
     def __init__(self, role: Role, threads: dict[str, Any], functions: dict[str, Any]) -> None:

@@ -41,6 +41,7 @@ from workbench.widgets.schema_form import SchemaForm
 _DESCRIPTION_LINES = 5
 _SOURCE_LINES = 7
 _ERROR_CHARS = 400
+_SHARING = "This is a copy that shares something with its original, so every call asks."
 _HINT = "Arguments. You can edit them."
 _HIDDEN_HINT = "Hidden characters show as «U+…»."
 
@@ -66,6 +67,7 @@ class ApprovalDialog(QDialog):
         self.count = plain_label()
         self.description = plain_label(wrap=True)
         self.made_by = plain_label(wrap=True)
+        self.sharing = plain_label(_SHARING, wrap=True)
         self.source = CodeView()
         self.source.setAccessibleName("The code that made the call")
         self.arguments = SchemaForm({})
@@ -151,6 +153,7 @@ class ApprovalDialog(QDialog):
         layout.addLayout(heading)
         layout.addWidget(self._about)
         layout.addWidget(self.arguments, 1)
+        layout.addWidget(self.sharing)
         layout.addWidget(self.made_by)
         layout.addWidget(self.source)
         layout.addWidget(self.error)
@@ -162,7 +165,7 @@ class ApprovalDialog(QDialog):
         self.deny.setIcon(theme.icon("close", "error"))
         self.allow.setIcon(theme.icon("ok", "ok"))
         inks = {self.chain: "muted", self._hint: "muted", self.count: "approval", self.error: "error"}
-        for label, name in (inks | {self.made_by: "muted"}).items():
+        for label, name in (inks | {self.made_by: "muted", self.sharing: "warning"}).items():
             label.setStyleSheet(f"color: {theme.color(name).name()}")
 
     def reject(self) -> None:
@@ -266,6 +269,8 @@ class ApprovalDialog(QDialog):
         written = request.tool.rpartition(".")[2].removesuffix("_sub_agent") + "("
         if code.lower().count(written.lower()) == 1 and self.source.find(written):
             self.source.centerCursor()
+        self.sharing.setVisible(request.always_asks)
+        self.allow_for_run.setVisible(not request.always_asks)
         for widget in (self.made_by, self.source):
             widget.setVisible(bool(code))
 
