@@ -50,8 +50,8 @@ class Shelf(QWidget):
 
     def _name(self, path: Path) -> str:
         if in_memory(path):
-            return "Not recorded"
-        return "Recorded" if path == self._library.home else clip(path.name, 24).replace("&", "&&")
+            return "In memory"
+        return "On disk" if path == self._library.home else clip(path.name, 24).replace("&", "&&")
 
     def _tip(self, path: Path) -> str:
         return plain_tip("Kept in memory until the window closes" if in_memory(path) else str(path))
@@ -66,11 +66,13 @@ class Shelf(QWidget):
     def _measure(self) -> None:
         trace = self._workspace.trace
         try:
-            size = _bytes(trace.size()) + (" in memory" if in_memory(trace.path) else "")
+            size = _bytes(trace.size())
         except TraceError:  # The library reports it.
             size = ""
-        tint = "warning" if in_memory(trace.path) else "muted"
-        self.space.set_text([], [Text(self._library.doing or size, tint, "small")])
+        off = Text(
+            "not recording" if self._library.home and not self._library.recording else "", "warning", "small"
+        )
+        self.space.set_text([], [off, Text(self._library.doing or size, "muted", "small")])
 
     def _fill(self) -> None:
         library = self._library
