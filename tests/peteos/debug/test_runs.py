@@ -93,7 +93,7 @@ async def test_allow_edit_and_deny_reach_a_sub_agent_on_any_loop(driver, boss, d
     await driver.do(Decide(request.call, "allow"))
     assert "no longer waiting" in (await driver.refusal(Decide(request.call, "deny"))).message
     request = await driver.next_request()
-    for bad, cause in [("{", "truncated"), ("[1]", "not list"), ('{"amount": "x"}', "amount")]:
+    for bad, cause in [("{", "truncated"), ("[1]", "got `array`"), ('{"amount": "x"}', "amount")]:
         assert cause in (await driver.refusal(Decide(request.call, "allow_for_run", bad))).message
     await driver.do(Decide(request.call, "allow", '{"amount": 9}'))
     await driver.do(Decide((await driver.next_request()).call, "deny", reason="Enough."))
