@@ -133,7 +133,8 @@ class _Run:
                 self._changed[span.id] = span
 
     def paused(self, event: ev.RunPaused) -> None:
-        self._begin(event.pause, "pause", event.place, event.span, event, event.reason)
+        asking = (span.id for span in self._open.values() if span.kind == "model" and span.end_ns is None)
+        self._begin(event.pause, "pause", event.place, next(asking, event.span), event, event.reason)
 
     def resumed(self, event: ev.RunResumed) -> None:
         self._end(event.pause, event, "ok", event.evaluated)

@@ -143,7 +143,7 @@ class _Stepping:
         self._edit_button.setText(_EDITS.get(pause.point, ""))
         self._continue.setText("Continue with edits" if edited else "Continue")
         reason = " ".join(pause.broken.values()) or pause.reason
-        self._banner.show_text(f"{self._pauses.title(pause)} · {reason}")
+        self._banner.show_text(f"{self._pauses.title(pause)}. {reason}".rstrip())
 
 
 def _install_breakpoints(shell: Shell) -> None:

@@ -47,6 +47,9 @@ def _runs_elsewhere(workspace: Workspace, span: Span) -> bool:
 def look_of(workspace: Workspace, span: Span) -> Look:
     if span.end_ns is not None:
         return _LOOKS.get(span.status, Look(span.status, "info", "muted"))
+    node = objects_of(workspace).nodes.get(span.object)
+    if node and span.kind != "queue" and span.run in node.paused.values():
+        return Look("paused", "pause", "pause")
     if span.object in workspace.live_objects or _runs_elsewhere(workspace, span):
         return Look("running", "run", "accent")
     return Look("unfinished", "warning", "muted")

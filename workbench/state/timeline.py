@@ -22,7 +22,7 @@ _OUTCOMES = {"": 0, "ok": 0, "cancelled": STOPPED, "skipped": STOPPED}
 _KIND_TONES = {kind: index for index, kind in enumerate(KINDS)}
 _TRACKS = {kind: kind for kind in KINDS} | {"model": "work", "tool": "work"}
 
-ROW_HEIGHTS = {"run": 3, "work": 16, "approval": 14, "queue": 9, "lock": 14, "pause": 14}
+ROW_HEIGHTS = {"run": 3, "work": 16, "approval": 14, "pause": 14, "queue": 9, "lock": 14}
 ROW_GAP = 2
 _LANE_PADDING = 3
 

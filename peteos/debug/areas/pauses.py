@@ -22,7 +22,7 @@ from peteos.debug.breaking.commands import (
     Resume,
     SetBreakpoints,
 )
-from peteos.debug.breaking.evaluating import run_source
+from peteos.debug.breaking.evaluating import FILE, run_source
 from peteos.debug.breaking.matching import Hit, hits, read_attributes
 from peteos.debug.breaking.spots import Spot
 from peteos.debug.breaking.stepping import Stepper
@@ -64,7 +64,8 @@ class _Held:
         except asyncio.CancelledError:
             return CommandError("That was cancelled before it had finished.")
         except BaseException as error:
-            return CommandError(problem_of(error).traceback.rstrip())
+            problem = problem_of(error)
+            return CommandError(problem.message if problem.file in ("", FILE) else problem.traceback.rstrip())
         finally:
             self.evaluating.discard(task)
 
@@ -117,15 +118,15 @@ class Pauses(Controller):
                 held.release.set_result(held.spot)
 
     async def _visit(self, spot: Spot) -> Spot:
-        found, stepped = hits(self._breakpoints, spot), self._stepper.reason(spot)
-        if not (found or stepped):
+        found = hits(self._breakpoints, spot)
+        if not (found or self._stepper.stops_at(spot)):
             return spot
         id, run = new_id(), spot.run
         # Listed before the checks, so that closing on another thread cannot fall between them.
         held = self._held[id] = _Held(spot)
         try:
             if not (self._closed or self._is_stopped(run)):
-                spot = await self._hold(held, _notice(id, spot, found, stepped))
+                spot = await self._hold(held, _notice(id, spot, found))
         finally:
             del self._held[id]
         if self._is_stopped(run):
@@ -202,14 +203,14 @@ async def _answer(evaluation: Future[str | BaseException]) -> str:
     return value
 
 
-def _notice(id: str, spot: Spot, found: list[Hit], stepped: str) -> Paused:
+def _notice(id: str, spot: Spot, found: list[Hit]) -> Paused:
     return Paused(
         pause=id,
         run=spot.run.id,
         chain=tuple(link.agent.id for link in spot.run.chain),
         point=spot.point,
         place=spot.place,
-        reason="; ".join(dict.fromkeys(hit.reason for hit in found)) or stepped,
+        reason="; ".join(dict.fromkeys(hit.reason for hit in found if hit.reason)),
         span=spot.call.span if spot.call else "",
         breakpoints=tuple(hit.id for hit in found),
         broken={hit.id: hit.problem for hit in found if hit.problem},

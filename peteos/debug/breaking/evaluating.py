@@ -6,13 +6,13 @@ from typing import Any
 
 from peteos._plain import shorten
 
-_FILE = "<console>"
+FILE = "<console>"
 _SHOWN_CHARS = 20_000
 
 
 async def run_source(source: str, names: dict[str, Any]) -> str:
     """Run statements, which may `await`, and return the `repr` of a last expression that is not None."""
-    tree = ast.parse(source.strip(), _FILE)
+    tree = ast.parse(source.strip(), FILE)
     last = tree.body[-1] if tree.body else None
     if isinstance(last, ast.Expr):
         tree.body.pop()
@@ -22,6 +22,6 @@ async def run_source(source: str, names: dict[str, Any]) -> str:
 
 
 async def _run(tree: ast.Module | ast.Expression, mode: str, names: dict[str, Any]) -> Any:
-    code = compile(tree, _FILE, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    code = compile(tree, FILE, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     value = eval(code, names)
     return await value if code.co_flags & CO_COROUTINE else value

@@ -17,7 +17,8 @@ _UNSET = "(not set)"
 
 class Hit(NamedTuple):
     id: str
-    reason: str
+    reason: str = ""
+    """What the place of the pause does not already say."""
     problem: str = ""
 
 
@@ -65,7 +66,7 @@ def _covers(breakpoint: Breakpoint, spot: Spot) -> bool:
 
 def _reached(breakpoint: Breakpoint, spot: Spot) -> Hit | None:
     if breakpoint.when == spot.point:
-        return Hit(breakpoint.id, "Breakpoint")
+        return Hit(breakpoint.id)
     if breakpoint.when == "error" and (error := spot.error) is not None:
         return Hit(breakpoint.id, shorten(error, _REASON_CHARS) or "Error")
     if breakpoint.when == "queued" and spot.point == "request" and spot.run.queue:

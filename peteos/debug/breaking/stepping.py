@@ -51,18 +51,15 @@ class Stepper:
             self.holding.pop(run, None)
             self._report()
 
-    def reason(self, spot: Spot) -> str:
-        """Why the run is to stop here, or nothing."""
+    def stops_at(self, spot: Spot) -> bool:
+        if not (self.steps or self.holding):
+            return False
         chain = spot.run.chain
         with self._mutex:
-            if chain[0].id in self.holding:
-                return "You paused it"
-            if any(self.steps.get(run.id) == _Step("into") for run in chain):
-                return "Step"
+            if chain[0].id in self.holding or any(self.steps.get(run.id) == _Step("into") for run in chain):
+                return True
             step = self.steps.get(spot.run.id)
-        if step and step.move == "over" and step.call in ("", spot.call.span if spot.call else ""):
-            return "Step"
-        return ""
+        return bool(step and step.move == "over" and step.call in ("", spot.call.span if spot.call else ""))
 
     def arrived(self, run: Runner) -> None:
         """Any pause ends the steps that led to it."""

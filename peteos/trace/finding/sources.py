@@ -11,7 +11,8 @@ _ROWS = 500
 # Ids, clocks and enumerations. Every other field is text, so that a new kind of event is searched too.
 _NOT_TEXT = frozenset(
     """kind seq wall_ns mono_ns run object span cause parent_run parent previous origin status usage step
-    system last_message trimmed dialect call_id message_id $message id tool_call_id type""".split()  # noqa: SIM905
+    system last_message trimmed dialect call_id message_id $message id tool_call_id type
+    pause replaces message_ids""".split()  # noqa: SIM905
 )
 _PAGE = "SELECT '[' || ifnull(group_concat('[' || owner || ',' || body || ']'), '') || ']' FROM ({})"
 _QUERIES = {

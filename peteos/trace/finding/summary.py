@@ -13,7 +13,7 @@ from peteos.trace.reader import Trace
 from peteos.trace.rows import Span
 
 _PAGE = 1000
-_UNDER = """kind IN ('run', 'model', 'tool', 'approval', 'lock') AND run IN (
+_UNDER = """kind IN ('run', 'model', 'tool', 'approval', 'lock', 'pause') AND run IN (
     WITH RECURSIVE tree (id) AS (VALUES (?) UNION SELECT child.id FROM tree
         CROSS JOIN spans child INDEXED BY runs_by_parent ON parent_run = tree.id AND kind = 'run')
     SELECT id FROM tree)"""
@@ -23,7 +23,7 @@ class Share(Struct, gc=False):
     """The part of a run that falls to an object or a tool, or the whole run."""
 
     ns: dict[str, float] = field(default_factory=lambda: defaultdict(float))
-    """Time by `model`, `tool`, `approval` and `lock`. `run` is the time between them."""
+    """Time by `model`, `tool`, `approval`, `lock` and `pause`. `run` is the time between them."""
     calls: int = 0
     errors: int = 0
     """The calls that failed."""

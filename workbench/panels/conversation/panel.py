@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
 
 from peteos.debug import PERSON
-from peteos.events import Event, ModelRequested
+from peteos.events import Event, ModelRequested, RunPaused, RunResumed
 from peteos.trace import Span
 from workbench.panels.conversation.composer import Composer
 from workbench.panels.conversation.model import TranscriptModel
@@ -142,6 +142,8 @@ class ConversationPanel(QWidget):
 
     def _on_events(self, events: list[Event]) -> None:
         runs = {event.run for event in events}
+        if any(isinstance(event, RunPaused | RunResumed) for event in events):
+            self.model.forget("model", "tool")  # An open one says whether it is paused.
         if any(entry.span.run in runs for entry in self.model.entries):
             self.view.set_entries(self._transcript.entries())
 

@@ -106,7 +106,7 @@ class BreakpointDialog(QDialog):
         self._tools.setStringList([])
         if class_id := self._classes.get(kind or objects_of(self._workspace).name(id).partition(" #")[0]):
             # Without the list, the name can still be typed.
-            self._workspace.send(InspectClass(class_id), while_alive(self, listed), lambda _: None)
+            self._workspace.send(InspectClass(class_id, ""), while_alive(self, listed), lambda _: None)
 
     def _adapt(self) -> None:
         when = self.when.currentData()

@@ -35,7 +35,7 @@ class BreakpointsPanel(TablePanel):
         self.clear_button.clicked.connect(lambda: breakpoints.remove(breakpoints.all))
         self.table.itemActivated.connect(self._edit)
         self.table.itemChanged.connect(self._ticked)
-        self.table.currentItemChanged.connect(self._enable)
+        self.table.itemSelectionChanged.connect(self._enable)
         listen(self, breakpoints.changed, self._show)
         self._show()
 

@@ -88,7 +88,7 @@ class QueuePanel(TablePanel):
         self.text.textChanged.connect(self._enable)
         self.text.returnPressed.connect(self.send_button.click)
         self.send_button.clicked.connect(self._send)
-        self.table.currentItemChanged.connect(self._enable)
+        self.table.itemSelectionChanged.connect(self._enable)
         self.table.itemActivated.connect(self._edit)
         listen(self, workspace.events, self._on_events)
         listen(self, workspace.selection_changed, self._on_selection)

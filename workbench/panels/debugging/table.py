@@ -55,7 +55,7 @@ class TablePanel(QWidget):
 
     @property
     def chosen(self) -> str:
-        return id_of(self.table.currentItem())
+        return id_of(next(iter(self.table.selectedItems()), None))
 
     def fill(self, rows: list[QTreeWidgetItem]) -> None:
         """The chosen row and the scroll position stay."""

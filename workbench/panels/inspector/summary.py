@@ -27,6 +27,7 @@ _PARTS = {
     "tool": ("Tools", "tool"),
     "approval": ("Approval", "approval"),
     "lock": ("Locks", "lock"),
+    "pause": ("Paused", "pause"),
     "run": ("Other", "faint"),
 }
 

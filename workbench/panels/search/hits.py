@@ -22,6 +22,7 @@ _KINDS = {
     "model": ("model", "model", ""),
     "tool": ("tool", "tool", ""),
     "approval": ("approval", "approval", ""),
+    "pause": ("pause", "pause", "Pause"),
     "lock": ("lock", "lock", "Lock wait"),
     "queue": ("queue", "queue", "Queued message"),
     "message": ("user", "muted", ""),
