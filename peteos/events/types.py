@@ -13,11 +13,12 @@ A span is a run, a model request or a tool call. One run emits, in this order:
     RunFinished
 
 A debugger adds RunPaused and RunResumed between these, and MessageWithdrawn and QueueReordered.
+It also adds StateCompared once a tool has run: before ToolReturned, or after it if the call was stopped.
 Every span that opens is closed, also when its run is cancelled or fails; RunFinished ends a lock wait.
 """
 
 import re
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -198,6 +199,65 @@ class ToolReturned(Event, frozen=True, kw_only=True):
     """Whether the controller supplied the result."""
 
 
+class StateChange(Struct, frozen=True):
+    """One difference, as short texts with secrets masked."""
+
+    CUT: ClassVar[str] = "\n[cut: too long]"
+    """Ends a text that goes on."""
+    TEXTS: ClassVar[tuple[str, ...]] = ("path", "before", "after")
+
+    attribute: str
+    path: str
+    """Such as `orders[3].status`. The index of a removed item is the one that it had."""
+    before: str
+    """Empty if the value was added."""
+    after: str
+    """Empty if it was removed."""
+
+    @property
+    def text(self) -> str:
+        what = f"added {self.after}" if self.after else f"removed {self.before}"
+        if self.before and self.after:
+            what = f"{self.before} → {self.after}"
+        return f"{self.path}: {what}".replace(self.CUT, "…")
+
+
+Omission = Literal["size", "depth", "opaque", "agent", "unreadable", "unlisted"]
+_OMISSIONS = {
+    "size": "too large to read whole",
+    "depth": "nested too deeply",
+    "opaque": "its contents cannot be read",
+    "agent": "another agent, busy or one of many",
+    "unreadable": "reading it failed",
+    "unlisted": "more changed than is listed",
+}
+
+
+class LeftOut(Struct, frozen=True, omit_defaults=True):
+    """A part of an object that may have changed unseen."""
+
+    TEXTS: ClassVar[tuple[str, ...]] = ("path",)
+
+    attribute: str
+    """Empty if it may be any."""
+    path: str
+    reason: Omission
+    several: bool = False
+    """Whether other parts of the attribute were left out for the same reason."""
+
+    @property
+    def text(self) -> str:
+        place = self.path.replace(StateChange.CUT, "…") + " and more" * self.several
+        return f"{place}: {_OMISSIONS[self.reason]}"
+
+
+class StateCompared(Event, frozen=True, kw_only=True):
+    """What a call changed in its object. With neither field, all was compared and nothing changed."""
+
+    changes: tuple[StateChange, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+
+
 class MessageQueued(Event, frozen=True, kw_only=True):
     message: Message
     by_user: bool = False
@@ -266,6 +326,7 @@ AnyEvent = (
     | ApprovalDecided
     | ArgumentsEdited
     | ToolReturned
+    | StateCompared
     | MessageQueued
     | MessageDrained
     | MessageWithdrawn

@@ -1,5 +1,6 @@
 """Trace files: `record` writes one, and `Trace` reads one by page."""
 
+from peteos.trace.attributes import AttributeHistory, ChangingCall, attribute_history
 from peteos.trace.copying import save_runs
 from peteos.trace.editing import TITLE_LENGTH, delete_runs, rename_run, tidy
 from peteos.trace.exports.formats import export, save_export
@@ -24,7 +25,9 @@ __all__ = [
     "MAX_QUERY",
     "PREVIEW_LENGTH",
     "TITLE_LENGTH",
+    "AttributeHistory",
     "Change",
+    "ChangingCall",
     "Excerpt",
     "Extent",
     "Extents",
@@ -48,6 +51,7 @@ __all__ = [
     "TraceError",
     "TraceWriter",
     "UnknownEvent",
+    "attribute_history",
     "compare_requests",
     "delete_runs",
     "export",

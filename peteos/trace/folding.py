@@ -103,6 +103,10 @@ class _Run:
         if span := self._end(event.span, event, event.status, event.result, keep=not inner):
             span.edited = event.edited or bool(event.edited_arguments)
 
+    def compared(self, event: ev.StateCompared) -> None:
+        if span := self._open.get(event.span):
+            self._changed[span.id] = span  # So that a call that is paused after its tool is read again.
+
     def asked(self, event: ev.ApprovalAsked) -> None:
         call = self._open.get(event.span)
         self._begin(f"{event.span}/approval", "approval", call.name if call else "", event.span, event)
@@ -151,6 +155,7 @@ _STEPS: dict[type[ev.Event], Callable[[_Run, Any], None]] = {
     ev.ModelReplied: _Run.replied,
     ev.ToolCalled: _Run.called,
     ev.ToolReturned: _Run.returned,
+    ev.StateCompared: _Run.compared,
     ev.ApprovalAsked: _Run.asked,
     ev.ApprovalDecided: _Run.decided,
     ev.LockWaited: _Run.waited,

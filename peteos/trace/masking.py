@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -80,6 +81,9 @@ class Masker:
                 if isinstance(text := getattr(masked, name), str) and text
             }
             masked = replace(masked, **hidden)
+            if type(masked) is ev.StateCompared:
+                changes, left_out = _hide_each(masked.changes, values), _hide_each(masked.left_out, values)
+                masked = replace(masked, changes=changes, left_out=left_out)
         if type(event) is ev.RunFinished:
             self._finish(event.run)
         return masked
@@ -177,3 +181,9 @@ class Masker:
 
 def _hide_extra(extra: str, values: Sequence[str]) -> str:
     return extra and hide_in_json(extra, values)
+
+
+def _hide_each(rows: tuple[Any, ...], values: Sequence[str]) -> tuple[Any, ...]:
+    return tuple(
+        replace(row, **{name: hide(getattr(row, name), values) for name in row.TEXTS}) for row in rows
+    )

@@ -5,7 +5,7 @@ Classes are tested with `type()`, which no proxy can answer. Containers are read
 
 import gc
 from collections import OrderedDict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import Enum
 from itertools import islice
@@ -29,6 +29,10 @@ _SCALARS: tuple[Any, ...] = (bool, int, float, complex, range, type(None), type(
 _TRUSTED = {"datetime", "decimal", "fractions", "ipaddress", "pathlib", "re", "uuid", "zoneinfo"}
 _LIBRARIES = {"builtins", "peteos", "pydantic", "typing", "enum", "collections", "abc"}
 _METHODS = (FunctionType, classmethod, staticmethod)
+_MORE_SPACES = ("__pydantic_extra__", "__pydantic_private__")
+_NAMES = frozenset({str})
+
+AttributeReader = Callable[[Any], dict[str, Any]]
 
 
 class NotRun(NamedTuple):
@@ -45,7 +49,7 @@ def type_name(value: object) -> str:
     return str(_of_class(type(value), "__name__"))
 
 
-def _package(kind: type) -> str:
+def package(kind: type) -> str:
     module = _of_class(kind, "__module__")
     return module.partition(".")[0] if type(module) is str else ""
 
@@ -76,24 +80,64 @@ def items(value: Any, start: int, stop: int) -> list[Any]:
     base = container_base(value)
     if base in (list, tuple):
         return list(base.__getitem__(value, slice(start, stop)))
+    return list(islice(iterate(value, base), start, stop))
+
+
+def iterate(value: Any, base: Any) -> Iterator[Any]:
     if type(value) is OrderedDict:
-        return list(islice(value.items(), start, stop))
-    return list(islice(dict.items(value) if base is dict else base.__iter__(value), start, stop))
+        return iter(value.items())
+    return iter(dict.items(value) if base is dict else base.__iter__(value))
 
 
 def own_attributes(value: object) -> dict[str, Any]:
     """Return what is in its `__dict__` and its slots."""
-    found: dict[str, Any] = {}
-    descriptor = class_member(value, "__dict__")
-    if _base(descriptor, (GetSetDescriptorType, MemberDescriptorType)):
-        with suppress(AttributeError, TypeError):
-            found = {k: v for k, v in list(dict.items(descriptor.__get__(value))) if type(k) is str}
-    for name, member in _class_members(value):
-        if type(member) is MemberDescriptorType:
-            with suppress(AttributeError, TypeError):  # A slot that is not set.
+    return attribute_reader(value)(value)
+
+
+def attribute_reader(example: object) -> AttributeReader:
+    """Return `own_attributes` for the values of one class, which is looked at only once."""
+    descriptor = class_member(example, "__dict__")
+    spaces = [descriptor] if _base(descriptor, (GetSetDescriptorType, MemberDescriptorType)) else []
+    spaces += [
+        slot for name in _MORE_SPACES if type(slot := class_member(example, name)) is MemberDescriptorType
+    ]
+    slots = [
+        (name, member) for name, member in _class_members(example) if type(member) is MemberDescriptorType
+    ]
+
+    def read(value: object) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for space in spaces:
+            try:  # noqa: SIM105 (suppress() would double the time of a snapshot)
+                found.update(dict.items(space.__get__(value)))
+            except (AttributeError, TypeError):
+                pass
+        if not _NAMES.issuperset(map(type, found)):
+            found = {k: v for k, v in found.items() if type(k) is str}
+        for name, member in slots:
+            try:  # noqa: SIM105
                 found[name] = member.__get__(value)
-    found.pop("_peteos", None)
-    return found
+            except (AttributeError, TypeError):  # A slot that is not set.
+                pass
+        found.pop("_peteos", None)
+        return found
+
+    return read
+
+
+def hides_state(value: object) -> bool:
+    """Whether it takes more memory than its attributes explain, as a file or a connection does."""
+    kind = type(value)
+    members = (
+        member for base in _of_class(kind, "__mro__") for member in _of_class(base, "__dict__").items()
+    )
+    pointers = sum(
+        type(member) is MemberDescriptorType and (not name.startswith("__") or name.startswith("__pydantic"))
+        for name, member in members
+    )
+    pointers += sum(_of_class(kind, name) > 0 for name in ("__dictoffset__", "__weakrefoffset__"))
+    explained = object.__basicsize__ + pointers * tuple.__itemsize__
+    return bool(_of_class(kind, "__itemsize__") or _of_class(kind, "__basicsize__") > explained)
 
 
 def attributes(value: object) -> dict[str, Any]:
@@ -111,7 +155,7 @@ def attributes(value: object) -> dict[str, Any]:
 
 def _class_members(value: object) -> Iterator[tuple[str, Any]]:
     for base in _of_class(type(value), "__mro__")[::-1]:
-        if _package(base) not in _LIBRARIES:
+        if package(base) not in _LIBRARIES:
             members = list(_of_class(base, "__dict__").items())
             yield from ((name, member) for name, member in members if not name.startswith("__"))
 
@@ -139,9 +183,9 @@ def atom(value: Any) -> str | None:
         return atom(value.__func__)
     if issubclass(kind, ModuleType):
         return f"module {own_attributes(value).get('__name__')}"
-    if _package(kind) in _TRUSTED:
+    if package(kind) in _TRUSTED:
         with suppress(Exception):
-            return repr(value) if _package(kind) == "re" else str(value)
+            return repr(value) if package(kind) == "re" else str(value)
     return None
 
 

@@ -1,0 +1,1 @@
+"""Snapshots of an object, and what differs between two of them."""
