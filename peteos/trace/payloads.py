@@ -20,6 +20,8 @@ _THREAD = """WITH RECURSIVE thread (id) AS (
     VALUES (?) UNION SELECT previous FROM messages JOIN thread USING (id) WHERE previous != ''
 ) """
 _LINK = "'[' || json_quote(id) || ',' || json_quote(previous) || ',' || body || ']'"
+_decode_links = msgspec.json.Decoder(list[tuple[str, str | None, msgspec.Raw]]).decode
+_decode_message = msgspec.json.Decoder(Message).decode
 
 
 class Payloads:
@@ -36,13 +38,13 @@ class Payloads:
         messages = self._stored_messages(ids) if ids else {}
 
         def resolve(key: str, target: Any) -> Any:
-            return self._unpack(_need(messages, target)) if key == "$message" else self._resolve(key, target)
+            return self._fields(_need(messages, target)) if key == "$message" else self._resolve(key, target)
 
         return [_event(unpack(body, resolve)) for body in bodies]
 
     def message(self, id: str) -> Message | None:
         body = self._stored_messages([id]).get(id)
-        return None if body is None else msgspec.convert(self._unpack(body), Message)
+        return None if body is None else self._message(body)
 
     def request(self, span: Span) -> bytes:
         asked = self._requested(span.run, span.id)
@@ -50,7 +52,8 @@ class Payloads:
         ids = [asked.system] if asked.system else []
         stored = self._stored_messages([*ids, *asked.trimmed])
         ids += asked.trimmed or self._thread(asked.last_message, stored)
-        messages = msgspec.convert([self._unpack(_need(stored, id)) for id in ids], list[Message])
+        # One at a time, so that a long thread neither holds the GIL nor sets off the garbage collector.
+        messages = (self._message(_need(stored, id)) for id in ids)
         return request_body(asked.dialect, settings, messages, f"{asked.backend}/{asked.model}")
 
     def _requested(self, run: str, span: str) -> ModelRequested:
@@ -61,7 +64,7 @@ class Payloads:
 
     def _thread(self, last: str, stored: dict[str, Any]) -> list[str]:
         """Return the ids of a thread up to a message, and add their bodies to `stored`."""
-        rows = self._rows(_THREAD + _ROWS.format(_LINK, "thread CROSS JOIN messages USING (id)"), last)
+        rows = self._links(_THREAD + _ROWS.format(_LINK, "thread CROSS JOIN messages USING (id)"), last)
         stored.update({id: body for id, _, body in rows})
         previous = {id: before for id, before, _ in rows}
         ids = []
@@ -76,8 +79,19 @@ class Payloads:
         return sorted(bodies, key=lambda body: body["seq"])
 
     def _stored_messages(self, ids: Sequence[str]) -> dict[str, Any]:
-        rows = self._rows(_ROWS.format(_LINK, f"messages WHERE id {_AMONG}"), to_json(ids).decode())
+        rows = self._links(_ROWS.format(_LINK, f"messages WHERE id {_AMONG}"), to_json(ids).decode())
         return {id: body for id, _, body in rows}
+
+    def _links(self, query: str, value: str) -> list[tuple[str, str | None, msgspec.Raw]]:
+        return _decode_links(self._value(query, value))
+
+    def _message(self, body: msgspec.Raw) -> Message:
+        if b'"$text"' in bytes(body):
+            return msgspec.convert(self._fields(body), Message)
+        return _decode_message(body)
+
+    def _fields(self, body: msgspec.Raw) -> Any:
+        return self._unpack(msgspec.json.decode(body))
 
     def _unpack(self, body: Any) -> Any:
         return unpack(body, self._resolve)

@@ -30,7 +30,7 @@ class _Pages(Payloads):
         messages = self._stored_messages(ids) if ids else {}
 
         def resolve(key: str, target: Any) -> Any:
-            return self._unpack(_need(messages, target)) if key == "$message" else self._resolve(key, target)
+            return self._fields(_need(messages, target)) if key == "$message" else self._resolve(key, target)
 
         return (unpack(body, resolve) for _, body in rows)
 
