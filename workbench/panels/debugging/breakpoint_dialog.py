@@ -58,7 +58,8 @@ class BreakpointDialog(QDialog):
         self._form = form = QFormLayout(self)
         form.setContentsMargins(16, 16, 16, 16)
         form.setSizeConstraint(QFormLayout.SizeConstraint.SetFixedSize)
-        self.condition.setMinimumWidth(380)
+        for widget in (self.condition, self.names, self.error):
+            widget.setFixedWidth(400)
         form.addRow("&When", self.when)
         form.addRow("&For", self.owner)
         for label, field in {
