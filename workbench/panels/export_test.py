@@ -33,7 +33,7 @@ class ExportTestDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("Export as test")
         self.setAccessibleName("Export as test")
-        self.resize(640, 460)
+        self.resize(680, 420)
         self._whole, self._alone = whole, alone
         self._choices: dict[str, bool] = {}
         """Whether to run each tool that the user has switched."""
@@ -47,7 +47,9 @@ class ExportTestDialog(QDialog):
         self.tools.setHeaderLabels(["Tool", "Calls", "In the test"])
         self.tools.setRootIsDecorated(False)
         self.tools.setUniformRowHeights(True)
-        self.tools.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header = self.tools.header()
+        header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        header.setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         self.tools.itemChanged.connect(self._switched)
         self.earlier = QCheckBox(f"First play this object's {counted(whole.earlier, 'earlier run')}")
         self.earlier.setToolTip("They left the object in the state that this run found")

@@ -242,4 +242,4 @@ def test_saving_harms_no_file(seen):
         save_export(failing(), "out.md")
     with pytest.raises(TraceError, match="does not replace"):
         save_export(["text"], PATH)
-    assert (sorted(os.listdir()), Path("out.md").read_text()) == (["out.md", PATH.name], "old")
+    assert (sorted(Path().iterdir()), Path("out.md").read_text()) == ([Path("out.md"), PATH], "old")
