@@ -59,7 +59,9 @@ from peteos.debug.commands import (
     Stop,
     ToolInfo,
 )
+from peteos.debug.copying import Shared
 from peteos.debug.example import Example
+from peteos.debug.forking.commands import CheckFork, Fork, ForkPlan, PastResult, PlanFork
 from peteos.debug.host import Host
 from peteos.debug.inspection.commands import (
     ClassReport,
@@ -135,6 +137,7 @@ __all__ = [
     "Callables",
     "CancelPause",
     "CheckBackend",
+    "CheckFork",
     "CheckSchema",
     "ClassInfo",
     "ClassReport",
@@ -152,6 +155,8 @@ __all__ = [
     "Failed",
     "FilesChanged",
     "FindInstances",
+    "Fork",
+    "ForkPlan",
     "Fragment",
     "HookInfo",
     "Host",
@@ -177,9 +182,11 @@ __all__ = [
     "OpenRoleFolder",
     "Origin",
     "Override",
+    "PastResult",
     "Pause",
     "Paused",
     "Pausing",
+    "PlanFork",
     "PreviewHook",
     "Printed",
     "Problem",
@@ -209,6 +216,7 @@ __all__ = [
     "SetBreakpoints",
     "SetOverrides",
     "Setting",
+    "Shared",
     "Source",
     "Stop",
     "StopCall",

@@ -11,6 +11,7 @@ from peteos.debug.areas.approvals import Approvals
 from peteos.debug.areas.backends import Backends
 from peteos.debug.areas.console import Console
 from peteos.debug.areas.direct_calls import DirectCalls
+from peteos.debug.areas.forks import Forks
 from peteos.debug.areas.inspection import Inspection
 from peteos.debug.areas.making import Making
 from peteos.debug.areas.models import Models
@@ -58,6 +59,7 @@ class Host:
         self.queues = Queues(self)
         self.roles = Roles(self)
         self.inspection = Inspection(self)
+        self.forks = Forks(self)
         self.at_leave(self.approvals.close)
         self.at_leave(self.answers.close)
         self.at_leave(self.pauses.close)

@@ -42,7 +42,7 @@ class ApprovalRequest:
         self.description = tool.description
         self.arguments: dict[str, Any] = _copied(arguments)
         self.always_asks = run.always_asks
-        """The object is a copy that shares something with its original, so an earlier answer should not do."""
+        """The object is a copy that shares something with its original, so no earlier answer holds."""
         self._tool = tool
 
     @property

@@ -42,12 +42,15 @@ Pending = tuple[ToolCall, dict[str, Any] | str]
 """A call as the model wrote it, and its arguments or what is wrong with them."""
 
 
-async def run_calls(run: Runner, tools: Toolset, calls: list[Pending]) -> tuple[Outcome | None, list[str]]:
+async def run_calls(
+    run: Runner, tools: Toolset, calls: list[Pending], *, clean: bool = True
+) -> tuple[Outcome | None, list[str]]:
     """Return the outcome that ends the run, if any, and the errors of invalid `produce_output` calls."""
     waiting = sorted(calls, key=lambda call: call[0].name in ENDING_TOOLS)[::-1] if calls[1:] else calls[:]
     ending: Outcome | None = None
     from_code: list[Outcome] = []
-    invalid, clean = [], True
+    invalid = []
+    run.pending = waiting
     try:
         while waiting:
             call, arguments = waiting.pop()

@@ -8,7 +8,7 @@ from peteos._plain import shorten, suggest
 from peteos._scope import Scope
 from peteos.conversation import Message, Thread
 from peteos.engine.agent import Toolset
-from peteos.engine.calls import MAX_EVENT_CHARS, run_calls, user_traceback
+from peteos.engine.calls import MAX_EVENT_CHARS, Pending, run_calls, user_traceback
 from peteos.engine.deadline import Deadline
 from peteos.engine.ending import Referee
 from peteos.engine.hooks import refuse_invoke, report_result
@@ -23,8 +23,13 @@ start_checks: Scope[Callable[[Runner], None]] = Scope("peteos.start_checks")
 """Each may refuse a run by raising, before anything of it has happened."""
 
 
-async def _loop(run: Runner, asker: Asker, tools: Toolset) -> Any:
+async def _loop(run: Runner, asker: Asker, tools: Toolset, pending: list[Pending] | None) -> Any:
     referee = Referee(run)
+    if pending is not None:
+        # An answer among them was written before what a fork may have changed, so it is not taken.
+        if end := referee.called(*await run_calls(run, tools, pending, clean=False)):
+            return end.result
+        tools = run.agent.toolset(run)
     while run.step < run.role.max_steps:
         run.step += 1
         supplied = await run.controller.before_request(run) if run.controller else None
@@ -56,11 +61,17 @@ async def execute(
     thread: Thread | None = None,
     timeout: float | None = None,
     lock_timeout: float | None = None,
+    pending: list[Pending] | None = None,
 ) -> Any:
-    """Carry out a run in the caller's task. Without a prompt, it goes on from where `thread` ends."""
+    """Carry out a run in the caller's task.
+
+    Without a prompt, it goes on from where `thread` ends, first with the `pending` calls of its last reply.
+    """
     for check in start_checks.get():
         check(run)
     text = prompt.text if prompt else ""
+    if run.fork and thread and thread.prompts:
+        text = thread.messages[thread.prompts[-1]].text
     if run.observers:
         _report_start(run, text)
     token = current.set(run.place(run.id))
@@ -70,11 +81,11 @@ async def execute(
         if run.parent and run.parent.stopping:  # A tool's thread went on after its run was stopped.
             raise asyncio.CancelledError
         if timeout is None:
-            result = await _converse(run, prompt, thread, lock_timeout)
+            result = await _converse(run, prompt, thread, lock_timeout, pending)
         else:
             run.deadline = Deadline(timeout)
             async with run.deadline.enforce(f"{run.agent.lock.name} did not finish"):
-                result = await _converse(run, prompt, thread, lock_timeout)
+                result = await _converse(run, prompt, thread, lock_timeout, pending)
     except BaseException as error:
         run.stop_children()
         if run.observers:
@@ -97,7 +108,11 @@ async def execute(
 
 
 async def _converse(
-    run: Runner, prompt: Message | None, thread: Thread | None, lock_timeout: float | None
+    run: Runner,
+    prompt: Message | None,
+    thread: Thread | None,
+    lock_timeout: float | None,
+    pending: list[Pending] | None,
 ) -> Any:
     if run.hooks:
         refusal = await refuse_invoke(run.hooks, run.role.name, prompt.text if prompt else "")
@@ -122,7 +137,7 @@ async def _converse(
         if prompt:
             thread.prompts.append(len(thread.messages))
             run.add(prompt, "prompt")
-        result = await _loop(run, asker, tools)
+        result = await _loop(run, asker, tools, pending)
     except Exception as error:
         await _tell_controller(run, error)
         raise
@@ -175,6 +190,7 @@ def _report_start(run: Runner, prompt: str) -> None:
         thread=None if run.thread_id is None else str(run.thread_id),
         output_schema=run.output.type_name,
         output_recipe=run.output.recipe,
+        fork=run.fork,
     )
 
 

@@ -18,7 +18,7 @@ from peteos.engine.agent import Agent
 from peteos.engine.controller import current_controller
 from peteos.engine.hooks import Hooks, combine
 from peteos.engine.lock import Claim
-from peteos.events import Event, MessageAdded, MessageDrained, MessageQueued
+from peteos.events import Event, ForkOrigin, MessageAdded, MessageDrained, MessageQueued
 from peteos.events.observers import emit, observers
 from peteos.events.types import Origin
 from peteos.persona import Role
@@ -27,6 +27,7 @@ from peteos.tools.results import is_content
 
 if TYPE_CHECKING:
     from peteos.engine.approval import Approver
+    from peteos.engine.calls import Pending
     from peteos.engine.deadline import Deadline
 
 MAX_DEPTH = 64
@@ -90,6 +91,9 @@ class Runner:
         self.queue: deque[Message] = deque()
         self.media: list[tuple[str, Message]] = []
         """What this reply's calls gave beside text, each with its call's span."""
+        self.pending: list[Pending] = []
+        """The calls of this reply that have not started, last first."""
+        self.fork: ForkOrigin | None = None
         self.children: set[Runner] = set()
         self.notes: dict[Any, Any] = {}
         """What other parts keep for as long as the run lasts."""

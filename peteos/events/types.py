@@ -44,6 +44,17 @@ class RoleSnapshot(Struct, frozen=True):
     """The other fields as a JSON object, with hooks by name."""
 
 
+class ForkOrigin(Struct, frozen=True):
+    """Where a fork left another run."""
+
+    run: str
+    span: str
+    place: str
+    """In words, such as `after refund, in step 2`."""
+    changes: tuple[str, ...] = ()
+    """What the user changed, in words."""
+
+
 def _kind(class_name: str) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "_", class_name).lower()
 
@@ -90,6 +101,7 @@ class RunStarted(Event, frozen=True, kw_only=True):
     """The type's name."""
     output_recipe: str = ""
     """How to import that type."""
+    fork: ForkOrigin | None = None
 
 
 class RunFinished(Event, frozen=True, kw_only=True):

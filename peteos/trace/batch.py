@@ -144,7 +144,8 @@ class Batch:
             _insert(db, "events (run, span, seq, body)", self._events)
             _insert(db, "messages (id, previous, span, body)", self._messages, LINK_MESSAGE)
             _insert(db, "objects (id, class_name, module, role, parent, path, recording)", self._objects)
-            _insert(db, "runs (id, thread, recording)", [(*r, self._recording) for r in self._folder.begun])
+            begun = [(*run, self._recording) for run in self._folder.begun]
+            _insert(db, "runs (id, thread, fork_of, fork_at, recording)", begun)
             _insert(db, _SPANS, [_span_row(s, change) for s in self._folder.changed.values()], _UPDATE_SPAN)
         self._clear()
 

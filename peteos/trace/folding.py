@@ -173,8 +173,8 @@ class Folder:
     def __init__(self) -> None:
         self.changed: dict[str, Span] = {}
         """The spans to write. The caller clears it."""
-        self.begun: list[tuple[str, str | None]] = []
-        """The id and thread of each new run. The caller clears it."""
+        self.begun: list[tuple[str, str | None, str, str]] = []
+        """The id, thread and place of forking of each new run. The caller clears it."""
         self._runs: dict[str, _Run] = {}
         self._clock_offset = 0
 
@@ -205,6 +205,7 @@ class Folder:
         row = Span(0, event.run, "run", event.run, root, above, event.object, cause, "", start)
         self.changed[row.id] = row
         thread = started.thread if started else None
-        self.begun.append((row.id, None if thread is None else storable(str(thread))))
+        fork = (started.fork.run, started.fork.span) if started and started.fork else ("", "")
+        self.begun.append((row.id, None if thread is None else storable(str(thread)), *fork))
         run = self._runs[row.id] = _Run(row, offset, self.changed)
         return run

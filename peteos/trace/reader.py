@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -102,6 +102,16 @@ class Trace:
     def title(self, run: str) -> str:
         """Return what the user renamed a run to, or an empty string."""
         return str(self._value("SELECT title FROM runs WHERE id = ?", run) or "")
+
+    def forked_at(self, run: str) -> str:
+        """Return the id of the span that a fork went on from, or an empty string for any other run."""
+        return str(self._value("SELECT fork_at FROM runs WHERE id = ?", run) or "")
+
+    def fork_roots(self, runs: Iterable[str]) -> dict[str, str]:
+        """Return, for each fork among `runs`, the top-level run that it left. That is empty if it is gone."""
+        query = """SELECT runs.id, coalesce(root, '') FROM json_each(?) CROSS JOIN runs ON runs.id = value
+            LEFT JOIN spans ON spans.id = fork_of WHERE fork_of != ''"""
+        return {str(id): str(root) for id, root in self._rows(query, to_json(list(runs)).decode())}
 
     def turns(self, run: Span) -> list[str]:
         """Return the runs of a run's persistent thread, ending with it."""

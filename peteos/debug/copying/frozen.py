@@ -20,6 +20,7 @@ from peteos.debug.copying.naming import paths_to
 from peteos.debug.stacks import CommandError
 from peteos.objects import AgenticObject
 from peteos.objects.agent import ObjectAgent, SavedAgent, agent_of
+from peteos.persona import Role
 from peteos.tools.results import exception_text
 
 _NAMED = 5
@@ -107,6 +108,7 @@ class _Freezer(pickle.Pickler):
         self.shared: list[Any] = []
         self.agents: list[AgenticObject] = []
         self.weakly_held: list[Any] = []
+        self.messages = 0
         self._meter, self._trial, self._count = meter, _Trial(meter), 0
 
     def _keep(self, value: object) -> tuple[Any, ...]:
@@ -158,7 +160,8 @@ class _Freezer(pickle.Pickler):
         for each in self.agents:  # It grows, if a class holds more.
             threads = agent_of(each).threads.copy()
             variables = {name: copy(thread.variables) for name, thread in threads.items() if thread.variables}
-            self.dump((each, class_state(each), Itself(variables)))
+            self.dump((each, class_state(each), Itself(variables), Itself(agent_of(each).shared_role)))
+            self.messages += sum(len(thread.messages) for thread in threads.values())
         self.dump(self.weakly_held)
 
 
@@ -191,6 +194,8 @@ class Frozen:
         self.name = name
         self.data = data
         """The same bytes object as an earlier one's, if nothing has changed."""
+        self.overhead = 64 * (len(freezer.kept) + freezer.messages)
+        """About how many bytes it takes beside `data`."""
         self._kept, self._count, self._shared = freezer.kept, len(freezer.agents), shared
 
     @property
@@ -222,9 +227,13 @@ class Frozen:
             raise CopyError(f"The copy of {self.name} could not be built: {exception_text(error)}") from error
         return Thawed(owner, extra, agents)
 
-    def _settle(self, made: AgenticObject, inherited: dict[str, Any], variables: dict[str, Any]) -> Any:
+    def _settle(
+        self, made: AgenticObject, inherited: dict[str, Any], variables: dict[str, Any], base: Role
+    ) -> Any:
         vars(made).update(inherited)
         agent = agent_of(made)
+        # Kept apart, so that a new override can be put under what the object changed for itself.
+        agent.own_role, agent.shared_role = agent.role, base
         for name, kept in variables.items():
             agent.thread(name).variables = copy(kept)
         if self._shared:

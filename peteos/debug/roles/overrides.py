@@ -31,16 +31,16 @@ def apply_to(owners: list[AgenticObject]) -> RoleApplied:
     agents = [agent_of(owner) for owner in owners]
     for owner, agent in zip(owners, agents, strict=True):
         old, new = agent.shared_role, merged_role(type(owner))
-        agent.shared_role = _rebased(old, old, new, kept)
+        agent.shared_role = rebased(old, old, new, kept)
         if agent.own_role:
             # In place, since the object may hold on to `self.role`. A run has its own copy.
-            vars(agent.own_role).update(vars(_rebased(agent.own_role, old, new, kept)))
+            vars(agent.own_role).update(vars(rebased(agent.own_role, old, new, kept)))
     threads = sum(len(agent.threads) for agent in agents)
     running = sum(agent.lock.holder is not None for agent in agents)
     return RoleApplied(len(agents), threads, running, tuple(sorted(kept)))
 
 
-def _rebased(own: Role, old: Role, new: Role, kept: set[str]) -> Role:
+def rebased(own: Role, old: Role, new: Role, kept: set[str]) -> Role:
     role = own.copy()
     added = [hook for hook in own.system_prompt_hooks or () if hook not in (old.system_prompt_hooks or ())]
     role.system_prompt_hooks = [*(new.system_prompt_hooks or ()), *added]

@@ -1,0 +1,159 @@
+"""Takes a checkpoint at each step of every run, on that run's thread, and starts forks from them."""
+
+from __future__ import annotations
+
+import asyncio
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from peteos.backends import Model
+from peteos.debug.copying import CopyError, Frozen
+from peteos.debug.forking.branching import Branch, plan_of
+from peteos.debug.forking.checkpoints import Checkpoint, Checkpoints, freeze_run
+from peteos.debug.forking.commands import CheckFork, Fork, PlanFork
+from peteos.debug.stacks import CommandError
+from peteos.engine import Runner
+from peteos.engine.runner import calling
+from peteos.events import Event, ModelRequested, RunResumed, RunStarted, ToolCalled, ToolReturned
+from peteos.tools.builtin import ENDING_TOOLS
+
+if TYPE_CHECKING:
+    from peteos.debug.host import Host
+
+_NOT_YET = "The run has not finished this step yet. Fork from an earlier one."
+_STOPPED = "The run was stopped during this call. Fork from an earlier step."
+_NONE = (
+    "There is no checkpoint of this step. A trace does not store them: "
+    "they last only as long as the process that made the run."
+)
+
+
+class _Trail:
+    """What one run's next checkpoint builds on."""
+
+    def __init__(self) -> None:
+        self.latest: Checkpoint | str | None = None
+        self.frozen: Frozen | None = None
+        self.tool = ""
+        self.fresh = False
+        """Whether no user code has run since `latest` was taken."""
+
+
+class Forks:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.checkpoints = Checkpoints()
+        self._starting: dict[str, tuple[Runner, Branch, Future[tuple[str, str]]]] = {}
+        self._closed = False
+        host.handle(CheckFork, self._check)
+        host.handle(PlanFork, lambda command: plan_of(self._find(command)))
+        host.handle(Fork, self._fork)
+        host.listen(RunStarted, self._started)
+        for kind in (ModelRequested, ToolCalled, ToolReturned, RunResumed):
+            host.listen(kind, self._follow)
+        host.at_leave(self._close)
+
+    def _close(self) -> None:
+        self._closed = True
+        self.checkpoints.clear()
+
+    def _follow(self, event: Event) -> None:
+        run = calling()[0]
+        if self._closed or run is None or run.id != event.run:
+            return
+        trail: _Trail = run.notes.get(_Trail) or run.notes.setdefault(_Trail, _Trail())
+        if isinstance(event, ModelRequested):
+            first = trail.latest is None
+            self._take(run, trail, event.span, "")
+            if first and trail.latest:
+                self.checkpoints.add(run.id, run.id, trail.latest)
+            trail.fresh = False
+        elif isinstance(event, RunResumed):
+            trail.fresh = False
+        elif event.cause != run.id:
+            return  # Code made this call, and cannot go on from its middle.
+        elif isinstance(event, ToolCalled):
+            trail.tool = event.name
+        elif isinstance(event, ToolReturned):
+            if event.status == "cancelled":
+                self.checkpoints.add(run.id, event.span, _STOPPED)
+            elif trail.tool in ENDING_TOOLS and event.status == "ok" and trail.latest:
+                self.checkpoints.add(run.id, event.span, trail.latest)  # Nothing follows an answer.
+            else:
+                trail.fresh = False
+                self._take(run, trail, event.span, trail.tool)
+
+    def _take(self, run: Runner, trail: _Trail, step: str, tool: str) -> None:
+        if not trail.fresh:
+            try:
+                trail.frozen = freeze_run(run, trail.frozen)
+            except CopyError as error:
+                trail.frozen, trail.latest = None, str(error)
+        if trail.frozen:
+            trail.latest = Checkpoint(run, trail.frozen, tool)
+        assert trail.latest
+        trail.fresh = True
+        self.checkpoints.add(run.id, step, trail.latest)
+
+    def _look_up(self, command: CheckFork | PlanFork | Fork) -> Checkpoint | str:
+        found = self.checkpoints.get(command.run, command.step)
+        if found is None:
+            return _NOT_YET if self._host.runs.is_going(command.run) else _NONE
+        if isinstance(found, Checkpoint) and found.history.length > len(found.history.thread.messages):
+            return _NOT_YET
+        return found
+
+    def _check(self, command: CheckFork) -> str:
+        found = self._look_up(command)
+        return found if isinstance(found, str) else ""
+
+    def _find(self, command: PlanFork | Fork) -> Checkpoint:
+        if isinstance(found := self._look_up(command), str):
+            raise CommandError(found)
+        return found
+
+    async def _fork(self, command: Fork) -> tuple[str, str]:
+        checkpoint, models = self._find(command), self._host.models
+        for_all = models.find(command.model) if command.model else checkpoint.chosen_model
+        for_all = for_all and await models.renewed(for_all)
+        branch = Branch(checkpoint, command)
+        own = None if for_all else branch.earlier_model
+        own = own and await models.renewed(own)
+        started: Future[tuple[str, str]] = Future()
+        started.set_running_or_notify_cancel()
+        going = self._host.spawn(self._on_its_loop(branch, own, for_all, started))
+        answer = asyncio.wrap_future(started)
+        await asyncio.wait([going, answer], return_when=asyncio.FIRST_COMPLETED)
+        if not started.done():
+            going.result()
+            raise CommandError("The fork ended before it had started.")
+        return started.result()
+
+    async def _on_its_loop(
+        self, branch: Branch, own: Model | None, for_all: Model | None, started: Future[tuple[str, str]]
+    ) -> None:
+        def note(run: Runner) -> None:
+            self._starting[run.id] = run, branch, started
+
+        async def run() -> None:
+            try:
+                await branch.run(own, for_all, note)
+            except BaseException as error:
+                # Once it has started, its RunFinished event tells how it ended.
+                if not started.done() and isinstance(error, Exception):
+                    raise
+
+        loop = branch.checkpoint.loop
+        # What is shared, such as a SQLite connection, may belong to the original's thread.
+        if branch.checkpoint.frozen.shared and loop.is_running() and loop is not asyncio.get_running_loop():
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(run(), loop))
+        else:
+            await run()
+
+    def _started(self, event: RunStarted) -> None:
+        if starting := self._starting.pop(event.run, None):
+            run, branch, started = starting
+            self._host.objects.keep(branch.owner)
+            for message in branch.checkpoint.queue:
+                run.queue_message_nowait(message)
+            started.set_result((event.object, event.run))

@@ -1,0 +1,136 @@
+"""A run as it stood at one step, and the bounded store of those."""
+
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Iterator
+from copy import copy
+from typing import Any
+
+from peteos.backends import chosen_models
+from peteos.conversation import Thread
+from peteos.conversation.trimming import weight
+from peteos.debug.copying import Budget, Frozen, freeze
+from peteos.engine import Runner
+from peteos.objects.agent import ObjectAgent
+
+EACH = Budget(size=8 * 2**20, seconds=0.015)
+MAX_BYTES = 256 * 2**20
+MAX_STEPS = 20_000
+
+
+def freeze_run(run: Runner, like: Frozen | None) -> Frozen:
+    """The run's object, with the sub-agents that remember it for as long as it lasts."""
+    return freeze(run.object, EACH, extra=[agent.owner() for agent, _ in _side_threads(run)], like=like)
+
+
+def _side_threads(run: Runner) -> Iterator[tuple[ObjectAgent, Thread]]:
+    notes = run.notes.copy().items()
+    return ((key, value) for key, value in notes if type(key) is ObjectAgent and type(value) is Thread)
+
+
+class Mark:
+    """A thread up to here. Threads only grow, so nothing is copied until it is needed."""
+
+    __slots__ = ("length", "thread", "variables")
+
+    def __init__(self, thread: Thread, ahead: int = 0) -> None:
+        self.thread, self.length = thread, len(thread.messages) + ahead
+        self.variables = copy(thread.variables)
+
+    def restored(self) -> Thread:
+        thread = self.thread.cut(self.length)
+        thread.variables = copy(self.variables)
+        return thread
+
+
+class Checkpoint:
+    """Made in the run's own task. It holds neither the run nor its object."""
+
+    def __init__(self, run: Runner, frozen: Frozen, tool: str = "") -> None:
+        """With `tool`, that has just returned, and its result is about to join the thread."""
+        self.frozen = frozen
+        self.kind: type[Any] = type(run.object)
+        self.place = f"after {tool}, in step {run.step}" if tool else f"before the request of step {run.step}"
+        self.steps = run.step if tool else run.step - 1
+        self.history = Mark(run.thread, ahead=bool(tool))
+        self.side_threads = [Mark(thread) for _, thread in _side_threads(run)]
+        self.pending = run.pending[::-1] if tool else None
+        self.media = [message for _, message in run.media]
+        self.queue = list(run.queue)
+        self.thread_id, self.output = run.thread_id, run.output
+        self.role, self.base_role = run.role, run.agent.shared_role
+        self.model = run.model
+        self.chosen_model = next(reversed(chosen_models.get()), None)
+        self.approvers, self.always_asks = run.approvers, run.always_asks
+        self.call_hooks = tuple(run.hooks["on_tool_call"]) if run.hooks else ()
+        self.loop = run.task.get_loop()
+
+    def blocks(self) -> list[bytes]:
+        """The large things that other checkpoints may hold too."""
+        marks = (self.history, *self.side_threads)
+        return [self.frozen.data, *(m.variables.state for m in marks if m.variables and m.variables.state)]
+
+
+class Checkpoints:
+    """By step. An entry may be a text that says why there is none. The oldest go first. Any thread."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._mutex = threading.RLock()
+        self._steps: OrderedDict[str, tuple[str, Checkpoint | str]] = OrderedDict()
+        self._trimmed: OrderedDict[str, None] = OrderedDict()
+        """The runs that have lost some."""
+        self._uses: Counter[int] = Counter()
+        self._sizes: dict[int, int] = {}
+        self._weighed: dict[int, int] = {}
+        """How many messages of each thread are in its size."""
+
+    def get(self, run: str, step: str) -> Checkpoint | str | None:
+        with self._mutex:
+            owner, found = self._steps.get(step, (run, None))
+            if found is None and run in self._trimmed:
+                return (
+                    "Its checkpoint was dropped to make room for newer ones. "
+                    f"The latest {MAX_STEPS:,} are kept, within {MAX_BYTES // 2**20} MiB."
+                )
+            return found if owner == run else None
+
+    def add(self, run: str, step: str, entry: Checkpoint | str) -> None:
+        with self._mutex:
+            self._steps[step] = run, entry
+            if isinstance(entry, Checkpoint):
+                self._hold(entry)
+            while self._steps and (self.size > MAX_BYTES or len(self._steps) > MAX_STEPS):
+                owner, oldest = self._steps.popitem(last=False)[1]
+                self._trimmed[owner] = None
+                if isinstance(oldest, Checkpoint):
+                    self._release(oldest)
+            while len(self._trimmed) > MAX_STEPS:
+                self._trimmed.popitem(last=False)
+
+    def clear(self) -> None:
+        with self._mutex:
+            for held in (self._steps, self._uses, self._sizes, self._weighed):
+                held.clear()
+            self.size = 0
+
+    def _hold(self, checkpoint: Checkpoint) -> None:
+        thread = checkpoint.history.thread
+        weighed, self._weighed[id(thread)] = self._weighed.get(id(thread), 0), len(thread.messages)
+        self._use(thread, self._sizes.get(id(thread), 0) + sum(map(weight, thread.messages[weighed:])))
+        self._use(checkpoint.frozen, checkpoint.frozen.overhead)
+        for block in checkpoint.blocks():
+            self._use(block, len(block))
+
+    def _use(self, held: object, size: int) -> None:
+        self._uses[id(held)] += 1
+        self.size += size - self._sizes.get(id(held), 0)
+        self._sizes[id(held)] = size
+
+    def _release(self, checkpoint: Checkpoint) -> None:
+        for key in map(id, (checkpoint.history.thread, checkpoint.frozen, *checkpoint.blocks())):
+            self._uses[key] -= 1
+            if not self._uses[key]:
+                del self._uses[key]
+                self._weighed.pop(key, None)
+                self.size -= self._sizes.pop(key)
