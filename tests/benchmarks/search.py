@@ -3,6 +3,7 @@
 Traces are kept in FOLDER, if one is given, and used again. Each is measured in a process of its own.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -25,6 +26,7 @@ QUERIES = {
     "absent": Query("zebra"),
     "rare": Query("#5003"),
     "common": Query("refund"),
+    "common phrase": Query('note": "as agreed'),
     "one letter": Query("e"),
     "absent, of common words": Query("order order order order order order order"),
     "spaces": Query("0   "),
@@ -74,6 +76,7 @@ def measure_window(path):
     search.show()
     inspector.show()
     QApplication.processEvents()
+    gc.freeze()  # As the application does.
     watch("indexing, in the window", lambda: search.set_in_front(True), lambda: search.settled)
     watch("typing a common word", lambda: search.bar.text.setText("refund"), lambda: search.settled)
 

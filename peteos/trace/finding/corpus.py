@@ -1,5 +1,7 @@
 """Texts in a nameless temporary file, in a form that is quick to scan for any substring."""
 
+from __future__ import annotations
+
 import io
 import re
 import tempfile
@@ -8,12 +10,13 @@ import zlib
 from array import array
 from bisect import bisect_left
 from contextlib import suppress
-from itertools import compress, repeat
-from operator import contains
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from unicodedata import normalize
 
 import msgspec
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 MAX_QUERY = 500
 """The most characters that a search may have."""
@@ -23,6 +26,7 @@ _OVERLAP = 6 * MAX_QUERY  # An escaped character takes six.
 _BLOCK_BYTES = 96_000
 _BETWEEN = b"\xff"  # No UTF-8 text has it, so no match crosses from one text to the next.
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_HEAD = 8
 _STRIDE = 256
 _BEFORE, _AFTER = 40, 200
 
@@ -48,6 +52,24 @@ def _trigrams(data: bytes) -> int:
     seen = np.zeros(1 << 16, np.bool_)
     seen[codes[:-2] * 1849 + codes[1:-1] * 43 + codes[2:]] = True
     return int.from_bytes(np.packbits(seen).tobytes())
+
+
+def _holding(data: bytes, needle: bytes) -> NDArray[Any]:
+    """The places of the texts in a block that hold the needle. A common word may be in every one."""
+    import numpy as np
+
+    if needle not in data:
+        return np.zeros(0, np.int64)
+    codes = np.frombuffer(_BETWEEN + data + _BETWEEN * _HEAD, np.uint8)
+    size = len(data) + 1
+    begins = codes[:size] == needle[0]
+    for place, code in enumerate(needle[1:_HEAD], 1):
+        begins &= codes[place : place + size] == code
+    found = np.flatnonzero(np.logical_or.reduceat(begins, np.flatnonzero(codes[:size] == _BETWEEN[0])))
+    if len(needle) <= _HEAD:
+        return found
+    texts = data.split(_BETWEEN)
+    return found[[needle in texts[place] for place in found.tolist()]]
 
 
 def _unescape(found: re.Match[str]) -> str:
@@ -101,20 +123,18 @@ class Corpus:
         self._append(owner, piece)
         return start + _PIECE if start + len(piece) < len(text) else 0
 
-    def find(self, needle: bytes) -> "array[int]":
+    def find(self, needle: bytes) -> NDArray[Any]:
         """Return the entries that hold a folded text."""
-        wanted, found = _trigrams(needle), array("q")
+        import numpy as np
 
-        def scan(first: int, texts: list[bytes]) -> None:
-            found.extend(compress(range(first, first + len(texts)), map(contains, texts, repeat(needle))))
-
-        for block in self._blocks:
-            if block.trigrams & wanted == wanted:
-                data = self._read(block.offset, block.folded_bytes)
-                if needle in data:
-                    scan(block.first, data.split(_BETWEEN))
-        scan(len(self.owners) - len(self._folded), self._folded)
-        return found
+        wanted = _trigrams(needle)
+        found = [
+            block.first + _holding(self._read(block.offset, block.folded_bytes), needle)
+            for block in self._blocks
+            if block.trigrams & wanted == wanted
+        ]
+        waiting = len(self.owners) - len(self._folded) + _holding(_BETWEEN.join(self._folded), needle)
+        return np.concatenate([*found, waiting])
 
     def text(self, entry: int) -> str:
         if (from_end := entry - len(self.owners)) >= -len(self._written):

@@ -118,12 +118,14 @@ class SearchIndex:
             newer = 0 if anchor is None else int((numbers > anchor).sum())
             start = max(min(newer + skip, len(numbers) - 1), 0)
             spans = spans_numbered(trace, numbers[::-1][start : start + limit].tolist())[::-1]
-
-            def quote(number: int) -> Excerpt:
-                text = titles.get(number) or corpus.text(int(entries[(owners == number).argmax()]))
-                return excerpt(text, needle)
-
-            hits = [Hit(span, quote(span.number) if needle else None) for span in spans]
+            if not needle:
+                return Results([Hit(span) for span in spans], len(numbers), start)
+            shown = np.flatnonzero(np.isin(owners, [span.number for span in spans]))[::-1]
+            first = dict(zip(owners[shown].tolist(), entries[shown].tolist(), strict=True))
+            hits = [
+                Hit(span, excerpt(titles.get(span.number) or corpus.text(first[span.number]), needle))
+                for span in spans
+            ]
         return Results(hits, len(numbers), start)
 
     @contextmanager
@@ -178,7 +180,7 @@ class SearchIndex:
         """Return the span of each match, and its entry in the corpus."""
         import numpy as np
 
-        entries = np.array(corpus.find(needle))
+        entries = corpus.find(needle)
         owners = np.array(corpus.owners)[entries]
         is_long = owners < 0
         long, first = np.unique(owners[is_long], return_index=True)

@@ -60,8 +60,7 @@ class _Spans:
         # A parent is stored before its children, so a damaged file cannot make a cycle.
         run = self._places.get(span.parent_run if span.kind == "run" else span.run, 0)
         self.parents.append(self._places.get(span.cause, run) if self.parents else -1)
-        if span.kind in ("run", "tool"):
-            self._places[span.id] = len(self.starts)
+        self._places[span.id] = len(self.starts)
         self.starts.append(span.start_ns)
         self.ends.append(-1 if span.end_ns is None else span.end_ns)
         account = (span.kind, span.object, span.name if span.kind in ("tool", "approval") else "")

@@ -22,6 +22,7 @@ _KINDS = {
     "Calls": "tool",
     "Approvals": "approval",
     "Lock waits": "lock",
+    "Pauses": "pause",
     "Queued messages": "queue",
 }
 _STATUSES = {

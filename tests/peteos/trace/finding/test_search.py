@@ -116,7 +116,7 @@ def test_it_agrees_with_a_plain_scan(tape, find):
     texts = ["".join(rng.choices("xXjJqQ 東Ж", k=size)) for size in sizes]
     texts += texts[-6:]  # A long text is stored once.
     play_results(tape, *texts)
-    cuts = [(rng.choice(texts), rng.randrange(3), rng.randint(2, 9)) for _ in range(30)]
+    cuts = [(rng.choice(texts), rng.randrange(3), rng.randint(2, 11)) for _ in range(20)]
     cuts += [(texts[-1], at - 250, MAX_QUERY) for at in (32_000, 35_000, 64_000, 149_750)]
     for text, start, length in cuts:
         typed = text[start : start + length]

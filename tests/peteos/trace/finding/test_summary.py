@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from peteos import events as ev
 from peteos.trace import Trace, summarize, tally_run
 from tests.support.tape import MS
 from tests.support.traces import write_trace
@@ -37,6 +38,15 @@ def test_nested_time_is_counted_once(tape, stored):
     assert summary.whole.tally == tally_run(stored(), "top")
     assert summary.objects["billing"].tally.input_tokens == 900
     assert ms(summarize(stored(), "sub").whole) == ms(summary.objects["billing"])
+
+
+def test_a_pause_inside_a_request_is_not_the_models_time(tape, stored):
+    tape.start("top", "desk", 0)
+    tape.model("top", "ask", 0)
+    tape.emit(ev.RunPaused, 10, "top", pause="stop", place="after_model")
+    tape.emit(ev.RunResumed, 90, "top", pause="stop")
+    tape.finish("top", 100)
+    assert ms(summarize(stored(), "top").whole) == {"model": 20, "pause": 80}
 
 
 @pytest.mark.parametrize("seed", range(5))
