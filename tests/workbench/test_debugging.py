@@ -5,6 +5,7 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QWidget
 
 from peteos.debug import Breakpoint
+from workbench.panels.inspector.classes.tools import ToolsPage
 from workbench.state.breakpoints import Breakpoints, breakpoints_of
 from workbench.state.objects import Status, objects_of
 from workbench.state.pauses import pauses_of
@@ -227,3 +228,17 @@ def test_the_toolbar_fits_1280_pixels(user, workspace):
     workspace.open_demo()
     user.until(lambda: workspace.model and not workspace.working)
     assert user.window.shell.toolbar.sizeHint().width() <= 1280
+
+
+def test_the_dot_on_a_tools_page_toggles_its_breakpoint(user, workspace, make_object):
+    make_object(DESK, "Desk")
+    tabs = user.panels["Inspector"].tabs
+    user.until(lambda: "Tools" in map(tabs.tabText, range(tabs.count())))
+    tabs.setCurrentIndex([*map(tabs.tabText, range(tabs.count()))].index("Tools"))
+    rows = user.window.findChild(ToolsPage).rows
+    user.until(lambda: rows.model().rowCount())
+    rows.clicked.emit(rows.model().index(0))
+    dot = user.find("Break before this tool, or stop doing so")
+    for expected in ([("Desk", "pay")], []):
+        dot.click()
+        assert [(b.class_name, b.tool) for b in breakpoints_of(workspace).all.values()] == expected
