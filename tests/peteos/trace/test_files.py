@@ -317,7 +317,7 @@ async def test_what_a_later_release_adds_does_not_stop_this_one():
     with record(PATH), ScriptedModel(calls("work"), says("Done")):
         await Doer(job).invoke_agent("Go")
     sql("""CREATE VIRTUAL TABLE search USING fts5 (body, content = ''); ALTER TABLE spans ADD COLUMN cost;
-        UPDATE spans SET kind = 'pause' WHERE kind = 'message';
+        UPDATE spans SET kind = 'daydream' WHERE kind = 'message';
         UPDATE events SET body = json_set(body, '$.later', 1);
         UPDATE events SET body = json_set(body, '$.status', 'paused') WHERE body LIKE '%run_finished%';""")
     with record(PATH):
