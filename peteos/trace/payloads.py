@@ -70,8 +70,9 @@ class Payloads:
         ids = []
         while last != "":
             ids.append(last)
-            if (last := previous.pop(last, None)) is None:
-                raise LookupError(f"its thread breaks off at the message {ids[-1]}")
+            if (before := previous.pop(last, None)) is None:
+                raise LookupError(f"its thread breaks off at the message {last}")
+            last = before
         return ids[::-1]
 
     def _bodies(self, run: str, span: str) -> list[Any]:
