@@ -9,6 +9,7 @@ from peteos.backends import close_clients
 from peteos.debug.areas.answers import Answers
 from peteos.debug.areas.approvals import Approvals
 from peteos.debug.areas.backends import Backends
+from peteos.debug.areas.changes import Changes
 from peteos.debug.areas.console import Console
 from peteos.debug.areas.direct_calls import DirectCalls
 from peteos.debug.areas.forks import Forks
@@ -57,6 +58,7 @@ class Host:
         self.answers = Answers(self)
         self.pauses = Pauses(self)
         self.queues = Queues(self)
+        self.changes = Changes(self)
         self.roles = Roles(self)
         self.inspection = Inspection(self)
         self.forks = Forks(self)
@@ -75,6 +77,7 @@ class Host:
         self._installed.enter_context(start_checks.install(self.runs.note, everywhere=True))
         # The outermost controller, so that no other takes what is done during a pause for a tool's doing.
         self._installed.enter_context(control_with(self.pauses, everywhere=True))
+        self._installed.enter_context(control_with(self.changes, everywhere=True))
         self._installed.enter_context(observe(self._observe, everywhere=True))
         self._installed.enter_context(approve_with(self.approvals.ask, everywhere=True))
         return self

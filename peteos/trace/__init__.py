@@ -1,6 +1,6 @@
 """Trace files: `record` writes one, and `Trace` reads one by page."""
 
-from peteos.trace.attributes import AttributeHistory, ChangingCall, attribute_history
+from peteos.trace.attributes import AttributeHistory, ChangingCall, attribute_history, state_compared
 from peteos.trace.copying import save_runs
 from peteos.trace.editing import TITLE_LENGTH, delete_runs, rename_run, tidy
 from peteos.trace.exports.formats import export, save_export
@@ -66,6 +66,7 @@ __all__ = [
     "rename_run",
     "save_export",
     "save_runs",
+    "state_compared",
     "summarize",
     "tally_run",
     "tidy",

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from peteos.events import StateChange
+from peteos.events import StateChange, StateCompared
+from peteos.trace.payloads import _event
 from peteos.trace.reader import Trace
 from peteos.trace.rows import Span
 
-_COMPARED = """WITH compared AS (
+_IS_COMPARISON = """body LIKE '{"kind":"state_compared"%'"""
+_COMPARED = f"""WITH compared AS (
     SELECT e.number, e.span, e.body FROM spans s CROSS JOIN events e ON e.run = s.run AND e.span = s.id
-    WHERE s.object = ?1 AND s.kind = 'tool' AND e.body LIKE '{"kind":"state_compared"%'
+    WHERE s.object = ?1 AND s.kind = 'tool' AND {_IS_COMPARISON}
 ) """
 _ATTRIBUTE = "json_extract(value, '$.attribute')"
 _NAMES = f"""SELECT json_group_array(DISTINCT {_ATTRIBUTE}) FROM compared, json_each(body, '$.changes')"""
@@ -40,6 +42,16 @@ class AttributeHistory(NamedTuple):
     """How many of the object's calls were compared."""
     incomplete: int
     """How many of those left some of the attribute out, and so may have changed it unseen."""
+
+
+def state_compared(trace: Trace, call: Span) -> StateCompared | None:
+    """Return what a call changed, if that was looked at. Its arguments and result are not loaded."""
+    body = trace._value(
+        f"SELECT body FROM events WHERE run = ? AND span = ? AND {_IS_COMPARISON}", call.run, call.id
+    )
+    with trace._reading():
+        event = _event(trace._payloads._unpack(msgspec.json.decode(body))) if body else None
+    return event if isinstance(event, StateCompared) else None
 
 
 def attribute_history(

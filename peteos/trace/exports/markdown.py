@@ -138,6 +138,9 @@ class _Transcript:
                 notes = _seconds(event.mono_ns - start) + (", result edited" if event.edited else "")
                 said = _block(f"{name} **{ending}** ({notes})", event.result)
                 return said + _block("Traceback", event.traceback.rstrip()) if event.traceback else said
+            case ev.StateCompared() if event.changes or event.left_out:
+                lines = [c.text for c in event.changes] + [f"Left out: {p.text}" for p in event.left_out]
+                return _block("**Changes** to the object", "\n".join(lines))
             case ev.FunctionDefined():
                 return _block(f"**Defined** {_code(event.name)}", event.source, "python")
             case ev.FunctionRemoved():

@@ -9,6 +9,7 @@ from peteos import events as ev
 from peteos.debug import PERSON, visible_code
 from peteos.trace import PREVIEW_LENGTH, Span
 from workbench.panels.conversation.card import Block, Card
+from workbench.panels.conversation.changes import change_blocks
 from workbench.state import Workspace
 from workbench.state.history import Stream, history_of, reasoning_of
 from workbench.state.objects import Status, objects_of
@@ -215,7 +216,7 @@ def _call(workspace: Workspace, entry: Entry) -> Card:
         blocks = _code(code) or [Block(_keywords(span.preview), "muted", "mono", lines=3)]
         blocks.append(_approval(workspace, entry))
         if not entry.unfolded and not (entry.related and span.status == "denied"):
-            blocks += _returned(workspace, span)
+            blocks += _returned(workspace, span) + change_blocks(workspace.trace, span)
     asking = entry.related is not None and entry.related.end_ns is None
     return Card(
         "code" if code else "tool",
@@ -231,7 +232,7 @@ def _call(workspace: Workspace, entry: Entry) -> Card:
 
 def _result(workspace: Workspace, entry: Entry) -> Card:
     return Card(
-        blocks=tuple(_returned(workspace, entry.span)),
+        blocks=(*_returned(workspace, entry.span), *change_blocks(workspace.trace, entry.span)),
         selection=selection_of(workspace, entry.span),
         whole=lambda: _call_text(workspace, entry.span),
     )

@@ -4,7 +4,9 @@ from functools import partial
 
 from workbench.panels.inspector import (
     arguments,
+    attribute_history,
     attributes,
+    changes,
     classes,
     code,
     details,
@@ -28,6 +30,7 @@ PAGES = [
     Page("Reply", {"model"}, partial(TextPage, message.read_reply)),
     Page("Message", {"message", "queue"}, partial(TextPage, message.read)),
     Page("Result", {"tool", "run"}, partial(TextPage, result.read)),
+    Page("Changes", {"tool"}, changes.ChangesPage),
     Page("Media", {"tool"}, media.MediaPage, when=media.messages_of),
     Page("Request", {"model"}, request.RequestPage, live=False),
     Page("Diff", {"model"}, diff.DiffPage, live=False),
@@ -35,6 +38,7 @@ PAGES = [
     Page("Role", {"run"}, partial(TextPage, role.read), live=False),
     Page("Details", details.FACTS.keys() - {"run", "class"}, details.DetailsPage),
     Page("Attributes", {"object"}, attributes.AttributesPage),
+    Page("History", {"object"}, attribute_history.HistoryPage),
     Page("Class", classes.KINDS, classes.ClassPage),
     Page("Prompt", classes.KINDS, classes.PromptPage),
     Page("Tools", classes.KINDS, classes.ToolsPage),

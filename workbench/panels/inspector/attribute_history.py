@@ -1,0 +1,223 @@
+"""The calls that changed an attribute. Choosing one selects that call."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, QTimer
+from PySide6.QtGui import QPainter, QShowEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QListWidget,
+    QListWidgetItem,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QVBoxLayout,
+)
+
+from peteos.events import StateChange
+from peteos.trace import AttributeHistory, ChangingCall, Trace, attribute_history
+from workbench import theme
+from workbench.panels.inspector.page import PageWidget
+from workbench.state import Workspace
+from workbench.state.subject import Subject, selection_of
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.format import clock, counted, plain_tip
+from workbench.widgets.labels import plain_label
+from workbench.widgets.line import Text, paint_line
+from workbench.widgets.listen import listen
+from workbench.widgets.noted_tree import Index
+from workbench.widgets.reader import Reader
+
+PAGE = 200
+_SHOWN = 3
+_REFRESH_MS = 300
+_PADDING = 4
+_NOT_WATCHED = "No call of this object was compared. Changes are taken while the workbench runs the code."
+
+
+def _read(object: str, attribute: str, limit: int, trace: Trace, _: Callable[[], bool]) -> AttributeHistory:
+    return attribute_history(trace, object, attribute, limit=limit)
+
+
+def _lines(changes: list[StateChange]) -> list[Text]:
+    lines = [Text(change.text, face="mono") for change in changes[:_SHOWN]]
+    return lines + [Text(f"and {len(changes) - _SHOWN:,} more", "muted", "small")] * (len(changes) > _SHOWN)
+
+
+class _Calls(QListWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[ChangingCall] = []
+        self.setAccessibleName("Calls that changed it")
+        self.setFrameShape(QListWidget.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.setItemDelegate(_Delegate(self))
+
+    def show_calls(self, calls: list[ChangingCall]) -> None:
+        if calls == self.calls:
+            return
+        place = self.verticalScrollBar().value()
+        self.clear()
+        self.calls = calls
+        for call, changes in calls:
+            item = QListWidgetItem("\n".join([call.name, *(line.text for line in _lines(changes))]), self)
+            item.setToolTip(plain_tip(item.text()))
+        self.doItemsLayout()
+        self.verticalScrollBar().setValue(place)
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, view: _Calls) -> None:
+        super().__init__(view)
+        self._calls = lambda: view.calls
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        lines = 1 + min(len(self._calls()[index.row()].changes), _SHOWN + 1)
+        return QSize(1, lines * (option.fontMetrics.height() + 2) + 2 * _PADDING)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        call, changes = self._calls()[index.row()]
+        painter.save()
+        if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
+            selected = option.state & QStyle.StateFlag.State_Selected
+            painter.fillRect(option.rect, theme.color("selection" if selected else "hover"))
+        area = option.rect.adjusted(10, _PADDING, -10, 0)
+        area.setHeight(option.fontMetrics.height() + 2)
+        when = Text(clock(call.start_ns), "muted", "small")
+        paint_line(painter, area, option.font, [Text(call.name, "tool", "mono bold")], [when])
+        for line in _lines(changes):
+            area.translate(0, area.height())
+            paint_line(painter, area, option.font, [line])
+        painter.restore()
+
+
+class HistoryPage(PageWidget):
+    _workspace: Workspace
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._reader: Reader | None = None
+        self._object = self._attribute = self._call = ""
+        self._limit = PAGE
+        self.attributes = QComboBox()
+        self.attributes.setAccessibleName("Attribute")
+        self.attributes.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.list, self.hint = _Calls(), EmptyHint("")
+        self.caveat = plain_label(wrap=True, muted=True)
+        self.caveat.setContentsMargins(10, 2, 10, 4)
+        self.earlier = flat_button("Earlier", "chevron-down", "List earlier calls too")
+        bar = QHBoxLayout()
+        bar.setContentsMargins(10, 4, 10, 4)
+        bar.setSpacing(8)
+        bar.addWidget(plain_label("History of", muted=True))
+        bar.addWidget(self.attributes, 1)
+        bar.addWidget(self.earlier)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(bar)
+        for widget, stretch in ((self.list, 1), (self.hint, 1), (self.caveat, 0)):
+            layout.addWidget(widget, stretch)
+        self._soon = QTimer(self, singleShot=True, interval=_REFRESH_MS)
+        self._soon.timeout.connect(self._refresh)
+        self.attributes.currentIndexChanged.connect(self._choose)
+        self.earlier.clicked.connect(self._more)
+        self.list.itemClicked.connect(self._jump)
+        self.list.itemActivated.connect(self._jump)
+
+    def load(self, subject: Subject, *, again: bool) -> None:
+        self.follow(subject, [])
+
+    def follow(self, subject: Subject, changed: list[str]) -> None:
+        """Show the subject's object. The chosen attribute stays, unless a new call changed only others."""
+        if self._reader is None:
+            self._workspace, self._reader = subject.workspace, Reader(subject.workspace, self)
+            listen(self, self._workspace.stored, self._schedule)
+            listen(self, self._workspace.replaced, self._schedule)
+        span = subject.span
+        object, call = (span.object, span.id) if span else (subject.selection.object, "")
+        attribute = self._attribute if object == self._object else ""
+        listed = any(row.call.id == call for row in self.list.calls)
+        if changed and call != self._call and not listed and attribute not in changed:
+            attribute = changed[0]
+        self._call = call
+        if (object, attribute) != (self._object, self._attribute):
+            self._object, self._attribute, self._limit = object, attribute, PAGE
+            self._offer([])
+            self._say("Loading…")
+            self._ask()
+        self._mark()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._schedule()
+
+    def _schedule(self) -> None:
+        if not self._soon.isActive():
+            self._soon.start()
+
+    def _refresh(self) -> None:
+        if self._reader and self._reader.busy:
+            self._schedule()
+        elif self.isVisible():
+            self._ask()
+
+    def _ask(self) -> None:
+        if self._reader:
+            self._reader.ask(
+                partial(_read, self._object, self._attribute, self._limit), self._take, self._say
+            )
+
+    def _choose(self) -> None:
+        self._attribute, self._limit = self.attributes.currentData(), PAGE
+        self._ask()
+
+    def _more(self) -> None:
+        self._limit *= 2
+        self._ask()
+
+    def _offer(self, names: list[str]) -> None:
+        box, names = self.attributes, sorted({"", self._attribute, *names})
+        with QSignalBlocker(box):
+            if names != [box.itemData(n) for n in range(box.count())]:
+                box.clear()
+                for name in names:
+                    box.addItem(name or "All attributes", name)
+            box.setCurrentIndex(names.index(self._attribute))
+
+    def _take(self, history: AttributeHistory) -> None:
+        if self._reader:  # A large trace is slow to search, and is searched less often.
+            self._soon.setInterval(max(_REFRESH_MS, int(self._reader.seconds * 5000)))
+        self._offer(history.attributes)
+        if not history.calls:
+            none = f"No change was seen in {counted(history.compared, 'call')}."
+            self._say(none if history.compared else _NOT_WATCHED)
+        elif history.calls != self.list.calls:
+            self.list.show_calls(history.calls)
+            self.hint.hide()
+            self.list.show()
+            self._mark()
+        self.earlier.setVisible(history.has_earlier)
+        self.caveat.setText(
+            f"{counted(history.incomplete, 'call')} may have changed parts that were not compared."
+        )
+        self.caveat.setVisible(bool(history.incomplete))
+
+    def _say(self, text: str) -> None:
+        self.list.show_calls([])
+        self.hint.setText(text)
+        self.hint.show()
+        for widget in (self.list, self.earlier, self.caveat):
+            widget.hide()
+
+    def _mark(self) -> None:
+        rows = (n for n, row in enumerate(self.list.calls) if row.call.id == self._call)
+        self.list.setCurrentRow(next(rows, -1))
+
+    def _jump(self, item: QListWidgetItem) -> None:
+        call = self.list.calls[self.list.row(item)].call
+        self._workspace.select(selection_of(self._workspace, call))
