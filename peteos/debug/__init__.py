@@ -61,7 +61,7 @@ from peteos.debug.commands import (
 )
 from peteos.debug.copying import Shared
 from peteos.debug.example import Example
-from peteos.debug.forking.commands import CheckFork, Fork, ForkPlan, PastResult, PlanFork
+from peteos.debug.forking.commands import NO_CHECKPOINT, CheckFork, Fork, ForkPlan, PastResult, PlanFork
 from peteos.debug.host import Host
 from peteos.debug.inspection.commands import (
     ClassReport,
@@ -121,6 +121,7 @@ __all__ = [
     "BACKEND_PRESETS",
     "CODE_ARGUMENTS",
     "MARKER",
+    "NO_CHECKPOINT",
     "PERSON",
     "PYTHON_MEDIA_TYPE",
     "Answer",

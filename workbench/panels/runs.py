@@ -1,6 +1,7 @@
-"""The top-level runs, newest first."""
+"""The top-level runs, newest first, with their forks under them."""
 
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 from PySide6.QtCore import (
@@ -29,6 +30,7 @@ from peteos.trace import Span, TraceError
 from workbench import theme
 from workbench.panels.shelf import Shelf
 from workbench.state import Selection, Workspace
+from workbench.state.forks import under_origins
 from workbench.state.objects import objects_of
 from workbench.state.subject import look_of, selection_of
 from workbench.widgets.empty import EmptyHint
@@ -38,6 +40,7 @@ from workbench.widgets.listen import listen
 from workbench.widgets.spending import spent
 
 PAGE = 200
+_INDENT, _DEEPEST = 14, 4
 Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 
@@ -53,14 +56,27 @@ class RunsModel(QAbstractListModel):
         self.workspace = workspace
         self.objects = objects_of(workspace)
         self.runs: list[Span] = []
+        self.origins: dict[str, str] = {}
+        """The top-level run that each fork left."""
+        self.depths: dict[str, int] = {}
         self._has_older = False
         self.reload()
 
     def reload(self) -> None:
+        self._reset(self._page())
+
+    def _reset(self, runs: list[Span]) -> None:
         self.beginResetModel()
-        self.runs = self._page()
-        self._has_older = len(self.runs) == PAGE
+        self.runs, self.origins, self._has_older = [], {}, len(runs) == PAGE
+        self.runs = self._arranged(runs)
         self.endResetModel()
+
+    def _arranged(self, new: list[Span]) -> list[Span]:
+        with suppress(TraceError):  # They are then listed as plain runs.
+            self.origins |= self.workspace.trace.fork_roots(run.id for run in new)
+        rows = under_origins(sorted([*self.runs, *new], key=lambda run: -run.number), self.origins)
+        self.depths = {run.id: depth for run, depth in rows}
+        return [run for run, _ in rows]
 
     def name(self, run: Span) -> str:
         title = ""
@@ -82,7 +98,12 @@ class RunsModel(QAbstractListModel):
         if not index.isValid() or role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
         run = self.runs[index.row()]
-        facts = [self.name(run), look_of(self.workspace, run).label, took(run)]
+        facts = [
+            "Fork" * (run.id in self.origins),
+            self.name(run),
+            look_of(self.workspace, run).label,
+            took(run),
+        ]
         if role == Qt.ItemDataRole.DisplayRole:
             return " · ".join(filter(None, [*facts, one_line(run.preview)]))
         return plain_tip(
@@ -95,9 +116,9 @@ class RunsModel(QAbstractListModel):
 
     def fetchMore(self, parent: Index) -> None:
         if self.canFetchMore(parent):
-            older = self._page(before=self.runs[-1].number)
+            older = self._page(before=min(run.number for run in self.runs))
             self._has_older = len(older) == PAGE
-            self._insert(len(self.runs), older)
+            self._insert(older)
 
     def refresh(self) -> None:
         trace = self.workspace.trace
@@ -105,23 +126,31 @@ class RunsModel(QAbstractListModel):
             if run.end_ns is None and (now := trace.run(run.id)) and now != run:
                 self.runs[row] = now
                 self.dataChanged.emit(self.index(row), self.index(row))
-        known = self.runs[0].number if self.runs else 0
+        known = max((run.number for run in self.runs), default=0)
         if not any(run.number > known for run in trace.runs(limit=1)):
             return
         newer = [run for run in trace.runs(limit=PAGE) if run.number > known]
         if len(newer) == PAGE:
             # More may lie between these and the loaded ones, which are fetched again on the way down.
-            self.beginResetModel()
-            self.runs, self._has_older = newer, True
-            self.endResetModel()
+            self._reset(newer)
         else:
-            self._insert(0, newer)
+            self._insert(newer)
 
-    def _insert(self, row: int, runs: list[Span]) -> None:
-        if runs:
-            self.beginInsertRows(_ROOT, row, row + len(runs) - 1)
-            self.runs[row:row] = runs
-            self.endInsertRows()
+    def _insert(self, new: list[Span]) -> None:
+        wanted, ids = self._arranged(new), {run.id for run in new}
+        if [run for run in wanted if run.id not in ids] != self.runs:  # A fork's own run has been fetched.
+            self.beginResetModel()
+            self.runs = wanted
+            self.endResetModel()
+            return
+        row = 0
+        for is_new, group in groupby(wanted, lambda run: run.id in ids):
+            runs = list(group)
+            if is_new:
+                self.beginInsertRows(_ROOT, row, row + len(runs) - 1)
+                self.runs[row:row] = runs
+                self.endInsertRows()
+            row += len(runs)
 
 
 class _Delegate(QStyledItemDelegate):
@@ -138,13 +167,16 @@ class _Delegate(QStyledItemDelegate):
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, theme.color("selection"))
-        line = option.rect.adjusted(30, 6, -8, 0)
+        indent = _INDENT * min(self._model.depths[run.id], _DEEPEST)
+        line = option.rect.adjusted(30 + indent, 6, -8, 0)
         line.setHeight(option.fontMetrics.height())
-        theme.icon(look.icon, look.tint).paint(painter, QRect(8, line.center().y() - 7, 16, 16))
+        theme.icon(look.icon, look.tint).paint(painter, QRect(8 + indent, line.center().y() - 7, 16, 16))
         name = Text(self._model.name(run), face="bold")
         status = Text("" if run.status == "ok" else look.label, look.tint, "small")
         paint_line(painter, line, option.font, [name], [status, Text(took(run), "muted", "small")])
         line.translate(0, line.height() + 2)
+        if run.id in self._model.origins:
+            theme.icon("fork", "muted").paint(painter, QRect(9 + indent, line.center().y() - 6, 14, 14))
         when = Text(_when(run.start_ns), "muted", "small")
         paint_line(painter, line, option.font, [Text(run.preview, "muted")], [when])
         painter.restore()

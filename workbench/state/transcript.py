@@ -20,6 +20,7 @@ class Entry(NamedTuple):
     prompt, outcome   the two ends of a run
     result            the result of a call that has rows inside it
     caller            the way up from a sub-agent's run that is shown on its own
+    fork              the way back from a fork to the step that it left
     turns, earlier, later, children   rows that stand for what is not loaded
     """
 
@@ -155,6 +156,8 @@ class Transcript:
                 rows.append(Entry("result", span, depth))
 
         rows.append(Entry("prompt", run, depth, prompt))
+        if not prompt and not run.parent_run and (left := self._trace.forked_at(run.id)):
+            rows.append(Entry("fork", run, depth, self._trace.span(left)))
         if window.has_earlier:
             rows.append(Entry("earlier", run, depth))
         for span in inside[""]:

@@ -10,7 +10,7 @@ from peteos.backends import Model
 from peteos.debug.copying import CopyError, Frozen
 from peteos.debug.forking.branching import Branch, plan_of
 from peteos.debug.forking.checkpoints import Checkpoint, Checkpoints, freeze_run
-from peteos.debug.forking.commands import CheckFork, Fork, PlanFork
+from peteos.debug.forking.commands import NO_CHECKPOINT, CheckFork, Fork, PlanFork
 from peteos.debug.stacks import CommandError
 from peteos.engine import Runner
 from peteos.engine.runner import calling
@@ -22,10 +22,6 @@ if TYPE_CHECKING:
 
 _NOT_YET = "The run has not finished this step yet. Fork from an earlier one."
 _STOPPED = "The run was stopped during this call. Fork from an earlier step."
-_NONE = (
-    "There is no checkpoint of this step. A trace does not store them: "
-    "they last only as long as the process that made the run."
-)
 
 
 class _Trail:
@@ -98,7 +94,7 @@ class Forks:
     def _look_up(self, command: CheckFork | PlanFork | Fork) -> Checkpoint | str:
         found = self.checkpoints.get(command.run, command.step)
         if found is None:
-            return _NOT_YET if self._host.runs.is_going(command.run) else _NONE
+            return _NOT_YET if self._host.runs.is_going(command.run) else NO_CHECKPOINT
         if isinstance(found, Checkpoint) and found.history.length > len(found.history.thread.messages):
             return _NOT_YET
         return found

@@ -5,6 +5,11 @@ from msgspec import Struct
 from peteos.debug.commands import Command
 from peteos.debug.copying import Shared
 
+NO_CHECKPOINT = (
+    "There is no checkpoint of this step. A trace does not store them: "
+    "they last only as long as the process that made the run."
+)
+
 
 class CheckFork(Command, frozen=True):
     """Answered with why the step cannot be forked, or with an empty string. It is quick."""

@@ -42,6 +42,8 @@ class ReplayPlan:
     def __init__(self, trace: Trace, run: str, *, alone: bool = False) -> None:
         row, reader = find_run(trace, run), Reader(trace)
         self.run: Span = row
+        if trace.forked_at(row.id):
+            raise TraceError("A fork starts from a copy that a test cannot make again. Export a whole run.")
         with trace._reading():
             last = reader.read(row.id)
             if not any(isinstance(step, Turn) and step.status == "ok" for step in last.steps):

@@ -351,6 +351,22 @@ def _caller(workspace: Workspace, entry: Entry) -> Card:
     return _link("chevron-left", f"Called by {name}: show the whole run")
 
 
+def _fork(workspace: Workspace, entry: Entry) -> Card:
+    started, left = _subject(workspace, entry.span).event(ev.RunStarted), entry.related
+    fork = started.fork if started and started.fork else ev.ForkOrigin("", "", "")
+    name = objects_of(workspace).name(left.object) if left else "another run"
+    changes = (
+        f"You changed {', '.join(dict.fromkeys(fork.changes))}." if fork.changes else "Nothing was changed."
+    )
+    return Card(
+        "fork",
+        "accent",
+        (Text(f"Forked from {name} {fork.place}", "accent"),),
+        (_note("show that step" if left else "which is not in this trace"),),
+        (Block(f"{changes} Earlier effects outside the objects were not undone.", "muted"),),
+    )
+
+
 CARDS: dict[str, Callable[[Workspace, Entry], Card]] = {
     "prompt": _prompt,
     "model": _reply,
@@ -363,6 +379,7 @@ CARDS: dict[str, Callable[[Workspace, Entry], Card]] = {
     "lock": _lock,
     "pause": _pause,
     "caller": _caller,
+    "fork": _fork,
     "turns": lambda _, entry: _link("chevron-up", f"{counted(entry.number, 'earlier turn')} in this thread"),
     "earlier": lambda _, entry: _link("chevron-up", "Earlier steps"),
     "later": lambda _, entry: _link("chevron-down", "Later steps"),

@@ -195,6 +195,10 @@ class ConversationPanel(QWidget):
         if entry.kind == "caller":
             self._workspace.select(selection_of(self._workspace, entry.span))
             return
+        if entry.kind == "fork":
+            if entry.related:
+                self._workspace.select(selection_of(self._workspace, entry.related))
+            return
         self._transcript.activate(entry)
         self.view.follow(False)
         # New rows appear on the far side of the neighbour that the user came from.
