@@ -85,10 +85,11 @@ async def test_sub_agents_ask_in_order_and_each_gets_its_own_reply(driver):
     assert (await asked(driver, 3)).messages[-1] == Said("tool", '["1","2"]', "both")
 
 
-async def test_the_wait_does_not_count_against_a_timeout(driver):
+async def test_the_wait_does_not_count_against_a_timeout(driver, pass_time):
     await start(driver)
     await reply(driver, 0, "", ("hurried", "{}"))
     await asked(driver, 1)
+    pass_time(1)
     await asyncio.sleep(0.35)
     await reply(driver, 1, "In time")
     assert (await asked(driver, 2)).messages[-1].text == "In time"

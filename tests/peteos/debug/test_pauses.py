@@ -184,17 +184,19 @@ async def test_edits_reach_the_tool_the_model_and_the_events(debugger, driver):
     assert [event.edited for event in driver.all(ev.ModelReplied)] == [True, False]
 
 
-async def test_a_run_on_another_thread_is_evaluated_there_and_outlasts_its_timeout(debugger, driver):
+async def test_a_run_on_another_thread_is_evaluated_there_and_outlasts_its_timeout(
+    debugger, driver, pass_time
+):
     desk, results = Desk(), []
     await debugger.do(
         d.SetBreakpoints((d.Breakpoint("before_tool"), d.Breakpoint("attribute", attribute="x")))
     )
     with FunctionModel(lambda request: says("Done.") if request.tool_results else calls("pay", amount=2)):
-        await debugger.finish(asyncio.create_task(Desk().invoke_agent("Warm up.")))
         work = desk.invoke_agent("Go.", timeout=0.4)
         thread = threading.Thread(target=lambda: results.append(asyncio.run(work)), name="shop")
         thread.start()
         pause = (await debugger.next()).pause
+        pass_time(1)
         assert await debugger.do(d.Evaluate(pause, "threading.current_thread().name")) == "'shop'"
         assert (
             await debugger.do(d.Evaluate(pause, "self.x = n = args.amount; await asyncio.sleep(0.45)")) == ""

@@ -91,7 +91,7 @@ async def test_an_answer_beside_an_edited_call_is_not_taken():
         assert await Counter().invoke_agent("Go.") == "two"
 
 
-async def test_a_sub_agent_on_a_tool_thread_is_asked_with_its_chain_and_the_wait_is_free():
+async def test_a_sub_agent_on_a_tool_thread_is_asked_with_its_chain_and_the_wait_is_free(pass_time):
     worker, chains = Counter(), []
 
     class Boss(Doer):
@@ -101,12 +101,13 @@ async def test_a_sub_agent_on_a_tool_thread_is_asked_with_its_chain_and_the_wait
 
     async def slow(request):
         chains.append(request.chain)
-        await asyncio.sleep(0.7 * (request.tool_name == "add"))
+        pass_time(1)
+        await asyncio.sleep(0.1)
         return request.allow()
 
     boss = Boss()
     with approve_with(slow), ScriptedModel(calls("ask"), calls("add", amount=1), says("a"), says("b")):
-        assert await boss.invoke_agent("Go.", timeout=0.6) == "b"
+        assert await boss.invoke_agent("Go.", timeout=0.01) == "b"
     assert chains == [(boss,), (boss, worker)]
 
 

@@ -71,8 +71,12 @@ async def test_the_timeout_of_invoke_bounds_only_the_lock():
         assert await Doer().invoke(Counter(), "Go.", timeout=0.001) == "slow"
 
 
-async def test_a_timeout_stops_sub_agents_in_other_tasks_and_leaves_a_usable_thread():
-    worker, tasks = Doer(forever), []
+async def test_a_timeout_stops_sub_agents_in_other_tasks_and_leaves_a_usable_thread(pass_time):
+    async def outlast(*_):
+        pass_time(1)
+        await forever()
+
+    worker, tasks = Doer(outlast), []
 
     async def job(boss, runner):
         await runner.queue_message("Unread.")
@@ -81,7 +85,7 @@ async def test_a_timeout_stops_sub_agents_in_other_tasks_and_leaves_a_usable_thr
 
     boss = Doer(job)
     with FunctionModel(lambda _: calls("work") + calls("work")), pytest.raises(TimeoutError):
-        await boss.invoke_agent("Go.", persistent_thread_id="t", timeout=0.3)
+        await boss.invoke_agent("Go.", persistent_thread_id="t", timeout=0.01)
     await asyncio.wait(tasks)
     assert tasks[0].cancelled()
     texts = [message.text for message in await history(boss, "t")]
@@ -90,23 +94,24 @@ async def test_a_timeout_stops_sub_agents_in_other_tasks_and_leaves_a_usable_thr
 
 
 @pytest.mark.parametrize("thread", [False, True])
-async def test_a_timeout_waits_for_a_sync_tool_keeps_its_result_and_runs_no_more(thread):
+async def test_a_timeout_waits_for_a_sync_tool_keeps_its_result_and_runs_no_more(thread, pass_time):
     class Slow(Counter):
         @tool(thread=thread)
         def slow(self):
-            time.sleep(0.3)
+            pass_time(1)
+            time.sleep(0.1)
             return "finished"
 
     slow = Slow()
-    await history(slow, "warm")
     with ScriptedModel(calls("slow") + calls("add", amount=1)), pytest.raises(TimeoutError):
-        await slow.invoke_agent("Go.", persistent_thread_id="t", timeout=0.2)
+        await slow.invoke_agent("Go.", persistent_thread_id="t", timeout=0.01)
     assert slow.count == 0
     assert (await history(slow, "t"))[2].text == "finished"
 
 
-async def test_a_tool_cannot_swallow_the_timeout():
+async def test_a_tool_cannot_swallow_the_timeout(pass_time):
     async def job(_owner, _runner):
+        pass_time(1)
         with suppress(asyncio.CancelledError):
             await forever()
 

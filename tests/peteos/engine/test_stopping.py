@@ -49,9 +49,10 @@ async def test_a_tools_failed_task_group_is_only_a_result(job, expected):
 
 
 @pytest.mark.parametrize("before", [caught_group, lambda: asyncio.sleep(0)])
-async def test_a_timeout_still_stops_a_tool_that_uses_task_groups(before):
+async def test_a_timeout_still_stops_a_tool_that_uses_task_groups(before, pass_time):
     async def job(*_):
         await before()
+        pass_time(1)
         async with asyncio.TaskGroup() as group:
             group.create_task(asyncio.Event().wait())
 
