@@ -42,8 +42,6 @@ class ReplayPlan:
     def __init__(self, trace: Trace, run: str, *, alone: bool = False) -> None:
         row, reader = find_run(trace, run), Reader(trace)
         self.run: Span = row
-        if trace.forked_at(row.id):
-            raise TraceError("A fork starts from a copy that a test cannot make again. Export a whole run.")
         with trace._reading():
             last = reader.read(row.id)
             if not any(isinstance(step, Turn) and step.status == "ok" for step in last.steps):
@@ -51,6 +49,8 @@ class ReplayPlan:
                     f"The model gave no reply in the run {row.id}, so there is nothing to replay."
                 )
             earlier = [] if alone else trace._rows(_EARLIER, row.object, row.number)
+            if any(trace.forked_at(id) for (id,) in [*earlier, (row.id,)]):
+                raise TraceError("A fork starts from a copy that a test cannot make again.")
             self._runs = [*(read for (id,) in earlier if _matters(read := reader.read(id), last)), last]
             self.earlier = len(self._runs) - 1
             """How many runs the test plays first."""
