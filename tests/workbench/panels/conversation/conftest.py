@@ -101,6 +101,8 @@ class Bench:
 
     def finish(self, run):
         self.qtbot.waitUntil(lambda: ("outcome", run) in self.model.rows, timeout=20_000)
+        # The conversation may read the end from the trace before the other panels are told of it.
+        self.qtbot.waitUntil(lambda: any(each.id == run and each.status for each in self.runs.model.runs))
         return run
 
     def run(self, *steps, prompt="Go."):
