@@ -1,15 +1,13 @@
 """Answering as the model, in the real window with no backend."""
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
-from PySide6.QtWidgets import QApplication, QDialog, QLabel, QTabBar, QToolButton, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QDialog, QLabel, QTabBar, QToolButton
 
 from peteos.debug import PERSON
+from tests.support.window import named, show_window
 from tests.support.wire import WireServer
 from workbench.panels.conversation import ConversationPanel
-from workbench.window import MainWindow
-
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
 
 SHOP = """
     import asyncio
@@ -38,10 +36,6 @@ SHOP = """
         async def ask_tills(self):
             return await asyncio.gather(Till().invoke_agent("One"), Till().invoke_agent("Two"))
 """
-
-
-def named(parent, name):
-    return next(widget for widget in parent.findChildren(QWidget) if widget.accessibleName() == name)
 
 
 class User:
@@ -82,9 +76,7 @@ class User:
 
 @pytest.fixture
 def user(qtbot, workspace, make_object, quick_clicks):
-    window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
-    window.show()
+    window = show_window(qtbot, workspace)
     make_object(SHOP, "Shop")
     qtbot.waitUntil(lambda: not workspace.working)
     return User(qtbot, window)
@@ -103,7 +95,9 @@ def test_with_no_backend_a_prompt_leads_to_the_dialog_and_the_run_is_labelled(us
     qtbot.keyClick(user.reply.text, Qt.Key.Key_Return, Qt.KeyboardModifier.ControlModifier)
     assert user.outcome() == ("ok", "Hello.")
     qtbot.waitUntil(lambda: "you answer as the model" in user.conversation.heading.text())
-    assert PERSON.model in user.conversation.model.card(1).text
+    model = user.conversation.model
+    qtbot.waitUntil(lambda: "outcome" in [entry.kind for entry in model.entries])
+    assert PERSON.model in model.card(1).text
 
 
 def test_several_calls_with_an_approval_and_then_a_typed_answer(user, qtbot):

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QSettings, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QMessageBox, QToolButton
 
 from peteos import debug as d
@@ -16,11 +16,11 @@ from peteos import events as ev
 from peteos.debug.attach import HostEnded
 from tests.support.driver import write
 from tests.support.programs import DESK, posix
+from tests.support.window import named, show_window
 from tests.support.wire import WireServer
 from workbench.actions.attaching import ask_python
 from workbench.state.roles import roles_of
 from workbench.widgets.banner import Banner
-from workbench.window import MainWindow
 
 
 class Seen:
@@ -51,14 +51,7 @@ def seen(workspace, qtbot):
 
 @pytest.fixture
 def window(workspace, qtbot):
-    window = MainWindow(workspace, QSettings("window.ini", QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
-    window.show()
-    return window
-
-
-def banner(window, name):
-    return next(each for each in window.findChildren(Banner) if each.accessibleName() == name)
+    return show_window(qtbot, workspace)
 
 
 def test_objects_appear_when_made_and_every_panel_can_drive_them(run_script, workspace, window, seen, qtbot):
@@ -78,7 +71,7 @@ def test_objects_appear_when_made_and_every_panel_can_drive_them(run_script, wor
     assert seen.wait(ev.RunFinished).result == "Hi."
     Path("go").touch()
     assert seen.wait(HostEnded).code == 0
-    assert banner(window, "Program ended").isVisible() and not workspace.live_objects
+    assert named(window, "Program ended", Banner).isVisible() and not workspace.live_objects
     qtbot.waitUntil(lambda: not workspace.working, timeout=30_000)
     assert not seen.all(d.Problem)
 
@@ -94,7 +87,7 @@ def test_an_edited_approval_and_a_role_edit_reach_the_program(run_script, worksp
     assert seen.wait(HostEnded).code == 3
     printed = "".join(text for notice in seen.all(d.Printed) for _, text in notice.pieces)
     assert "paid 2" in printed and printed.endswith("Run the desk.\n\nBe brief.\n")
-    assert "exit code 3" in banner(window, "Program failed").message.text()
+    assert "exit code 3" in named(window, "Program failed", Banner).message.text()
 
 
 def test_a_real_backend_streams_to_the_window(run_script, seen):
@@ -154,7 +147,7 @@ def test_a_crash_ends_all_that_was_open_and_the_window_goes_on(
     assert seen.wait(HostEnded).code == 128 + signal.SIGKILL
     assert seen.all(ev.ToolCalled)[-1].name == "die"
     assert not window.approval.isVisible() and seen.all(d.ReplyEnded) and not workspace.active_runs
-    assert "SIGKILL" in banner(window, "Program failed").message.text()
+    assert "SIGKILL" in named(window, "Program failed", Banner).message.text()
     qtbot.waitUntil(lambda: getattr(workspace.trace.span(request.run), "status", "") == "failed")
     assert "crashed" in workspace.trace.span(request.run).result
     qtbot.waitUntil(lambda: not workspace.working, timeout=30_000)
@@ -228,7 +221,7 @@ def test_targets_run_in_the_child_which_ends_with_the_window(link, make_object, 
 def test_a_venv_beside_a_target_is_offered_and_says_what_it_lacks(window, workspace, seen, qtbot):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
     workspace.open_target(write("desk.py", DESK))
-    offer = banner(window, "Project's Python")
+    offer = named(window, "Project's Python", Banner)
     qtbot.waitUntil(offer.isVisible)
     assert str(Path(".venv/bin/python").absolute()) in offer.message.text()
     next(button for button in offer.findChildren(QToolButton) if button.text() == "Open with it").click()

@@ -5,17 +5,15 @@ import json
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QLabel, QLineEdit, QPlainTextEdit
 
 from peteos import AgenticObject, BackendError
 from tests.support.locked import KEY, WRONG_KEY, dead_url, server, write_config  # noqa: F401
+from tests.support.window import show_window
 from workbench.panels.backends import BackendsDialog
 from workbench.panels.conversation import ConversationPanel
 from workbench.widgets.banner import Banner
-from workbench.window import MainWindow
-
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
 
 DESK = """
     from peteos import AgenticObject, agentic_object
@@ -29,9 +27,7 @@ DESK = """
 class User:
     def __init__(self, qtbot, workspace, make_object):
         self.qtbot, self.workspace = qtbot, workspace
-        self.window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-        qtbot.addWidget(self.window)
-        self.window.show()
+        self.window = show_window(qtbot, workspace)
         self.desk = make_object(DESK, "Desk")
         self.settle()
 

@@ -5,18 +5,18 @@ import sys
 
 import pytest
 from PIL import Image
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit
 
 from peteos.backends import use_model
 from peteos.testing import ScriptedModel, calls, says
+from tests.support.window import show_window
 from workbench import theme
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.panels.objects import ObjectsPanel
 from workbench.panels.timeline.tips import describe
 from workbench.state.subject import selection_of
-from workbench.window import MainWindow
 
 SOURCE = """
 from peteos import AdaptiveObject, AgenticObject, ContentPart, Message, agentic_object, sandbox, tool
@@ -65,10 +65,7 @@ DOUBLE = {
 class User:
     def __init__(self, qtbot, workspace, make_object):
         self.qtbot, self.workspace, self._make = qtbot, workspace, make_object
-        self.window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-        qtbot.addWidget(self.window)
-        self.window.resize(1280, 720)
-        self.window.show()
+        self.window = show_window(qtbot, workspace, wide=True)
         self.dialog = self.window.approval
         panels = map(self.window.shell.panel, (ConversationPanel, InspectorPanel, ObjectsPanel))
         self.conversation, self.inspector, self.objects = panels
@@ -158,8 +155,8 @@ def test_code_is_coloured_with_its_calls_inside_and_its_output_after(user):
     user.workspace.select(user.card("tool").selection)
     assert (user.tabs()[0], user.inspector.page.code.code()) == ("Code", TOTAL)
     user.workspace.select(user.card("tool", 1).selection)
-    assert user.tabs() == ["Arguments", "Result", "Details"]
-    user.inspector.tabs.setCurrentIndex(2)
+    assert user.tabs() == ["Arguments", "Result", "Changes", "Details"]
+    user.inspector.tabs.setCurrentIndex(3)
     assert ("Called by", "code in python_exec") in user.inspector.page.facts
 
 

@@ -2,7 +2,6 @@ import threading
 from decimal import Decimal
 
 import pytest
-from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QLabel
 
 from peteos.backends.model import use_model
@@ -10,13 +9,11 @@ from peteos.events import Usage
 from peteos.testing import calls, says
 from peteos.trace import Tally
 from tests.support.spending import billed, write_billed_run
+from tests.support.window import named, show_window
 from workbench.panels.inspector.details import FACTS
 from workbench.state import Selection
 from workbench.state.subject import Subject
 from workbench.widgets import costs, spending
-from workbench.window import MainWindow
-
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
 
 TEAM = """
 from peteos import AgenticObject, agentic_object
@@ -32,12 +29,8 @@ class Boss(AgenticObject):
 
 
 @pytest.fixture
-def window(workspace, qtbot, tmp_path):
-    window = MainWindow(workspace, QSettings(str(tmp_path / "a.ini"), QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
-    window.resize(1280, 720)
-    window.show()
-    return window
+def window(workspace, qtbot):
+    return show_window(qtbot, workspace, wide=True)
 
 
 @pytest.fixture
@@ -56,7 +49,7 @@ def play(window, workspace, make_object, qtbot):
 
 
 def toolbar(window):
-    return next(label for label in window.findChildren(QLabel) if label.accessibleName() == "Tokens").text()
+    return named(window, "Tokens", QLabel).text()
 
 
 def card(window, kind):

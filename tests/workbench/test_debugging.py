@@ -1,17 +1,15 @@
 """Breakpoints, stepping and the queue, in the real window."""
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from peteos.debug import Breakpoint
+from tests.support.window import show_window
 from workbench.panels.inspector.classes.tools import ToolsPage
 from workbench.state.breakpoints import Breakpoints, breakpoints_of
 from workbench.state.objects import Status, objects_of
 from workbench.state.pauses import pauses_of
-from workbench.window import MainWindow
-
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
 
 DESK = """
 import asyncio, sys, threading
@@ -86,10 +84,7 @@ class User:
 
 @pytest.fixture
 def user(qtbot, workspace):
-    window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
-    window.resize(1280, 720)
-    window.show()
+    window = show_window(qtbot, workspace, wide=True)
     return User(qtbot, window)
 
 

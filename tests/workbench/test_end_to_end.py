@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 
 from tests.support.driver import write
+from tests.support.window import show_window
 from tests.support.wire import STALL, Raw, WireServer, answer, call, delta
 from workbench.panels.conversation import ConversationPanel
-from workbench.window import MainWindow
 
 SHOP = """
     import threading
@@ -85,9 +85,7 @@ class User:
 @pytest.fixture
 def user(qtbot, workspace, make_object, quick_clicks):
     with WireServer() as server, server.configured():
-        window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-        qtbot.addWidget(window)
-        window.show()
+        window = show_window(qtbot, workspace)
         class_id = workspace.live_objects[make_object(SHOP, "Shop")]
         yield User(qtbot, window, server, sys.modules[class_id.partition(":")[0]])
 

@@ -5,14 +5,14 @@ import threading
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMenu, QToolButton
 
 from peteos.testing import ScriptedModel, calls, says
+from tests.support.window import named, show_window
 from workbench.actions import exporting
 from workbench.panels.export_test import ExportTestDialog
 from workbench.widgets.banner import Banner
-from workbench.window import MainWindow
 
 SHOP = """
 from peteos import AgenticObject, agentic_object, tool
@@ -34,11 +34,8 @@ class Shop(AgenticObject):
 
 
 @pytest.fixture
-def window(workspace, qtbot, tmp_path):
-    window = MainWindow(workspace, QSettings(str(tmp_path / "settings.ini"), QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
-    window.show()
-    return window
+def window(workspace, qtbot):
+    return show_window(qtbot, workspace)
 
 
 @pytest.fixture
@@ -57,10 +54,6 @@ def ran(window, workspace, make_object, qtbot):
     Path("mailed").unlink()
 
 
-def banner(window, name):
-    return next(each for each in window.findChildren(Banner) if each.accessibleName() == name)
-
-
 def choose(window, scope, kind):
     menu = next(a for a in window.findChild(QMenu, "Export").actions() if scope in a.text()).menu()
     next(action for action in menu.actions() if kind in action.text()).trigger()
@@ -76,7 +69,7 @@ def test_one_run_or_all(window, ran, qtbot, tmp_path):
     for scope, prompts in (("Selected", ["<b>Visit</b> 2"]), ("All", ["<b>Visit</b> 1", "<b>Visit</b> 2"])):
         choose(window, scope, "JSON")
         save_as(window, path := tmp_path / f"{scope}.jsonl")
-        qtbot.waitUntil(lambda: banner(window, "Export").message.text().startswith("Exported"))
+        qtbot.waitUntil(lambda: named(window, "Export", Banner).message.text().startswith("Exported"))
         events = map(json.loads, path.read_text(encoding="utf-8").splitlines())
         assert [event["prompt"] for event in events if event["kind"] == "run_started"] == prompts
 
@@ -84,8 +77,8 @@ def test_one_run_or_all(window, ran, qtbot, tmp_path):
 def test_a_failure_is_shown(window, qtbot, tmp_path):
     choose(window, "All", "Markdown")
     save_as(window, tmp_path / "missing" / "runs.md")
-    qtbot.waitUntil(banner(window, "Problem").isVisible)
-    assert "Nothing was exported" in banner(window, "Problem").message.text()
+    qtbot.waitUntil(named(window, "Problem", Banner).isVisible)
+    assert "Nothing was exported" in named(window, "Problem", Banner).message.text()
     assert window.findChild(QMenu, "Export").isEnabled()
 
 
@@ -94,9 +87,9 @@ def test_the_window_stays_free_and_can_cancel(window, ran, qtbot, monkeypatch):
     monkeypatch.setattr(exporting, "export", lambda *a, **k: go.wait(20) and export(*a, **k))
     choose(window, "All", "spans")
     save_as(window, Path("runs.jsonl").absolute())
-    next(b for b in banner(window, "Export").findChildren(QToolButton) if b.text() == "Cancel").click()
+    next(b for b in named(window, "Export", Banner).findChildren(QToolButton) if b.text() == "Cancel").click()
     go.set()
-    qtbot.waitUntil(banner(window, "Export").isHidden)
+    qtbot.waitUntil(named(window, "Export", Banner).isHidden)
     assert list(Path().iterdir()) == []
 
 

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QInputDialog, QMenu, QW
 from peteos.debug import Printed
 from peteos.debug.areas import targets
 from tests.support.driver import write
+from tests.support.window import named
 from tests.support.wire import WireServer
 from workbench import app, theme
 from workbench.host import open_workspace
@@ -52,10 +53,6 @@ def listed(qtbot):
         return {t.data(): [model.index(n, 0, t).data() for n in range(model.rowCount(t))] for t in tops}
 
     return listed
-
-
-def named(window, name):
-    return next(widget for widget in window.findChildren(QWidget) if widget.accessibleName() == name)
 
 
 def test_a_folder_and_a_dotted_name_by_dialog(open_window, listed):

@@ -1,18 +1,18 @@
 """Making, browsing, calling and dropping objects, in the real window."""
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QWidget
 
 from peteos.testing import ScriptedModel, answers, calls, says
 from tests.support.driver import write
 from tests.support.shop import SHOP
+from tests.support.window import show_window
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.panels.objects import ObjectsPanel
 from workbench.state import Selection
 from workbench.widgets.noted_tree import NOTE_ROLE, TOP
-from workbench.window import MainWindow
 
 
 class User:
@@ -76,9 +76,7 @@ def rows(page):
 
 @pytest.fixture
 def user(qtbot, workspace):
-    window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
-    window.show()
+    window = show_window(qtbot, workspace)
     user = User(qtbot, window)
     workspace.open_target(write("shop.py", SHOP))
     user.settle()

@@ -13,12 +13,12 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QInputDialog, QMessageB
 
 from peteos.trace import Trace
 from tests.support.traces import write_trace
+from tests.support.window import show_window
 from tests.support.wire import Raw, WireServer, delta
 from workbench import app
 from workbench.host import open_workspace
 from workbench.host.store import store_path
 from workbench.state.library import library_of
-from workbench.window import MainWindow
 
 FIXTURE = Path(__file__).parents[1] / "peteos" / "trace" / "version-1.ptrace"
 DESK = "from peteos import AgenticObject\nclass Desk(AgenticObject): ..."
@@ -30,9 +30,7 @@ class Bench:
         self.library = library_of(link.workspace)
         self.problems = []
         self.workspace.problem.connect(lambda problem: self.problems.append(problem.message))
-        self.window = MainWindow(link.workspace, QSettings("window.ini", QSettings.Format.IniFormat))
-        qtbot.addWidget(self.window)
-        self.window.show()
+        self.window = show_window(qtbot, link.workspace)
         self.panels = self.window.docks.panels
         self.runs = self.panels["Runs"]
 

@@ -10,8 +10,6 @@ from peteos.events import ApprovalDecided
 from workbench.panels.approval import ApprovalDialog
 from workbench.state import Selection, Workspace
 
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
-
 SCHEMA = json.dumps({"properties": {"amount": {"type": "integer"}, "text": {"type": "string"}}})
 CHORD = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 

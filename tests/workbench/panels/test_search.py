@@ -5,16 +5,15 @@ from contextlib import closing
 from typing import get_args
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt
 
 from peteos.trace import SearchIndex, SpanKind, TraceWriter, delete_runs
 from tests.support.tape import Tape
 from tests.support.traces import write_trace
+from tests.support.window import named, show_window
 from workbench.panels.search import hits as hits_module
 from workbench.panels.search import panel as panel_module
 from workbench.state.subject import selection_of
-from workbench.window import MainWindow
 
 
 @pytest.fixture
@@ -29,10 +28,7 @@ def window(workspace, qtbot, tmp_path, monkeypatch):
             tape.tool(run, f"{run}.refund", 100, 110)
             tape.tool(run, f"{run}.look", 110, 2110, name="look_up", status="error")
             tape.finish(run, 2110)
-    window = MainWindow(workspace, QSettings(str(tmp_path / "settings.ini"), QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
-    window.show()
-    return window
+    return show_window(qtbot, workspace)
 
 
 @pytest.fixture
@@ -147,7 +143,7 @@ def test_the_error_jumps_go_round(window, workspace, qtbot):
         qtbot.waitUntil(lambda span=span: workspace.selection.span == span)
     delete_runs(workspace.trace.path, ["a", "b"])
     window.shell.actions["Next error"].trigger()
-    banner = next(w for w in window.findChildren(QWidget) if w.accessibleName() == "Next error")
+    banner = named(window, "Next error")
     qtbot.waitUntil(lambda: banner.message.text() == "Nothing in this trace has failed.")
 
 

@@ -10,8 +10,6 @@ from PySide6.QtWidgets import QLabel, QToolButton, QWidget
 
 from workbench.widgets.schema_form import SchemaForm
 
-pytestmark = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
-
 
 class Size(Enum):
     SMALL = "small"

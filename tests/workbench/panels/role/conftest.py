@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QToolButton
 
+from tests.support.window import show_window
 from tests.support.wire import WireServer
 from workbench.panels.role import RolePanel
 from workbench.state.roles import roles_of
-from workbench.window import MainWindow
 
 SHOP = '''
     from peteos import AgenticObject, agentic_object
@@ -109,10 +109,7 @@ class Editor:
 @pytest.fixture
 def editor(qtbot, workspace, make_object):
     with WireServer(models=("big-one", "qwen-7b", "qwen-14b")) as server, server.configured():
-        window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-        qtbot.addWidget(window)
-        window.resize(1280, 720)
-        window.show()
+        window = show_window(qtbot, workspace, wide=True)
         editor = Editor(qtbot, window, server)
         editor.desk = make_object(SHOP, "Desk", "'Oslo'")
         editor.show("Desk")

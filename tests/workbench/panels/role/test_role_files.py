@@ -3,16 +3,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QToolButton
 
 from peteos import Role, RoleManager
 from peteos.backends import reset_config
 from tests.support.driver import write
+from tests.support.window import show_window
 from workbench.panels.role import RolePanel
 from workbench.state.roles import roles_of
 from workbench.widgets.banner import Banner
-from workbench.window import MainWindow
 
 PROMPT = Path("roles/Desk/system_prompt.md")
 
@@ -147,9 +146,7 @@ os._exit(1)
 def test_edits_outlive_a_crash(qtbot, workspace):
     assert subprocess.run([sys.executable, "-c", CRASH], capture_output=True, check=False).stderr == b""
     write(PROMPT, "Changed meanwhile.")
-    window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
-    window.show()
+    window = show_window(qtbot, workspace)
     (banner,) = [each for each in window.findChildren(Banner) if each.accessibleName() == "Unsaved roles"]
     assert banner.message.text().endswith("Desk")
     assert RoleManager.list_roles() == []
