@@ -25,7 +25,7 @@ class _LiveText:
         self._held = ""
 
     def add(self, text: str) -> None:
-        if self._held or self._secrets.values or not text.isascii():
+        if self._held or not text.isascii() or self._secrets.find_opening(text):
             text = self._held + text
             half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
             text = self._secrets.hide(join([text.removesuffix(half)]))

@@ -1,7 +1,9 @@
 """The process's configuration: from code, from peteos.json, or from the environment."""
 
+import os
 import threading
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -90,10 +92,15 @@ def _read(path: Path | None) -> Config:
 
 
 def _all_keys() -> tuple[str, ...]:
-    found = [first_set((name,)) for provider in PROVIDERS.values() for name in provider.keys]
+    found = [os.environ.get(name, "").strip() for provider in PROVIDERS.values() for name in provider.keys]
     for backend in load_config().backends:
         found += secrets_of(backend)
-    return Secrets(filter(is_unlike_a_word, filter(None, found))).values
+    return _spelled(tuple(filter(None, found)))
+
+
+@lru_cache(maxsize=1)
+def _spelled(found: tuple[str, ...]) -> tuple[str, ...]:
+    return Secrets(filter(is_unlike_a_word, found)).values
 
 
 keys.find = _all_keys

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -22,6 +23,12 @@ class Secrets:
         forms = {form for value in values if len(value) > 3 for form in _spellings(value)}
         # Longest first, so that a key inside another leaves no part of the longer one.
         self.values = tuple(sorted(forms, key=len, reverse=True))
+
+    @cached_property
+    def find_opening(self) -> Callable[[str], object]:
+        """Returns None for a text that neither holds a key nor ends in the start of one."""
+        openings = {rf"{re.escape(value[0])}(?:{re.escape(value[1])}|\Z)" for value in self.values}
+        return re.compile("|".join(sorted(openings)) or "(?!)").search
 
     def hide(self, text: str) -> str:
         for value in self.values:

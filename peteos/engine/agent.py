@@ -59,7 +59,8 @@ class Agent:
 
     @property
     def id(self) -> str:
-        return str(self._parts.get("id") or self._part("id", new_id()))
+        id: str = self._parts.get("id") or self._part("id", new_id())
+        return id
 
     @property
     def lock(self) -> Lock:

@@ -36,7 +36,7 @@ class ApprovalRequest:
         self.id = span
         self.run = run.id
         self.root_run = runs[0].id
-        self.chain = tuple(link.object for link in runs)
+        self.chain = tuple([link.object for link in runs])
         """The objects, from the top-level one down to the tool's owner."""
         self.tool_name = tool.name
         self.description = tool.description
@@ -63,11 +63,11 @@ class ApprovalRequest:
 
 
 def _copied(arguments: dict[str, Any]) -> dict[str, Any]:
-    from pydantic_core import to_jsonable_python
+    import pydantic_core
 
     if not isinstance(arguments, dict):
         raise ValueError(f"Arguments are a dict of values by name, not {type(arguments).__name__}.")
-    data: dict[str, Any] = to_jsonable_python(arguments)
+    data: dict[str, Any] = pydantic_core.to_jsonable_python(arguments)
     return data
 
 

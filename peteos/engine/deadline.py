@@ -60,3 +60,20 @@ class Deadline:
             raise
         finally:
             timer.cancel()
+
+
+class Paused:
+    """A block in which these deadlines stand still."""
+
+    __slots__ = ("_deadlines",)
+
+    def __init__(self, deadlines: list[Deadline]) -> None:
+        self._deadlines = deadlines
+
+    def __enter__(self) -> None:
+        for deadline in self._deadlines:
+            deadline.pause()
+
+    def __exit__(self, *_: object) -> None:
+        for deadline in self._deadlines:
+            deadline.resume()

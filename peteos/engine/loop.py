@@ -16,6 +16,7 @@ from peteos.engine.requests import Asker
 from peteos.engine.runner import Runner, current
 from peteos.errors import Error, ToolDefinitionError
 from peteos.events import LockAcquired, LockWaited, ObjectSeen, RunFinished, RunStarted
+from peteos.events.masking import keys
 from peteos.events.recipes import class_recipe
 from peteos.tools.results import exception_text, result_text
 
@@ -171,6 +172,7 @@ async def _wait_for_lock(run: Runner, timeout: float | None) -> None:
 
 
 def _report_start(run: Runner, prompt: str) -> None:
+    keys.add(keys.find())  # Before the first event, whose constructor arguments may hold one.
     parent, kind = run.parent, type(run.object)
     run.emit(
         ObjectSeen,

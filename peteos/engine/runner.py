@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 from weakref import ref
@@ -16,10 +16,11 @@ from peteos.backends.model import Model, chosen_models
 from peteos.conversation import ContentPart, Message, Thread
 from peteos.engine.agent import Agent
 from peteos.engine.controller import current_controller
+from peteos.engine.deadline import Deadline, Paused
 from peteos.engine.hooks import Hooks, combine
 from peteos.engine.lock import Claim
 from peteos.events import Event, ForkOrigin, MessageAdded, MessageDrained, MessageQueued
-from peteos.events.observers import emit, observers
+from peteos.events.observers import emit_fields, observers
 from peteos.events.types import Origin
 from peteos.persona import Role
 from peteos.tools.builtin import output_tool
@@ -28,7 +29,6 @@ from peteos.tools.results import is_content
 if TYPE_CHECKING:
     from peteos.engine.approval import Approver
     from peteos.engine.calls import Pending
-    from peteos.engine.deadline import Deadline
 
 MAX_DEPTH = 64
 """How deep sub-agent runs may nest. Python's stack would end not far beyond."""
@@ -149,26 +149,20 @@ class Runner:
 
     def emit(self, kind: type[Event], span: str = "", cause: str = "", **fields: Any) -> None:
         """Send an event. Callers check `observers` first, so that unwatched runs build nothing."""
-        span = span or self.id
-        cause = cause or (self.cause if span == self.id else self.id)
-        emit(self.observers, kind, run=self.id, object=self.agent.id, span=span, cause=cause, **fields)
+        id = fields["run"] = self.id
+        fields["object"] = self.agent.id
+        span = fields["span"] = span or id
+        fields["cause"] = cause or (self.cause if span == id else id)
+        emit_fields(self.observers, kind, fields)
 
     @property
     def chain(self) -> "list[Runner]":
         """The runs from the top-level one down to this."""
         return [*self.parent.chain, self] if self.parent else [self]
 
-    @contextmanager
-    def waiting_for_person(self) -> Iterator[None]:
-        """Stop the clocks of this run's timeout and its callers'."""
-        deadlines = [run.deadline for run in self.chain if run.deadline]
-        for deadline in deadlines:
-            deadline.pause()
-        try:
-            yield
-        finally:
-            for deadline in deadlines:
-                deadline.resume()
+    def waiting_for_person(self) -> Paused:
+        """Stop the clocks of this run's timeout and its callers', for a `with` block."""
+        return Paused([run.deadline for run in self.chain if run.deadline])
 
     @property
     def cancelled(self) -> bool:

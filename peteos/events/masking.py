@@ -39,7 +39,7 @@ class _Keys:
         if self._starts:
             data = to_json(value)
             for start in self._starts:
-                if start in data:
+                if data.find(start) >= 0:  # `in` first tries it as a number, and is far slower.
                     return self._hidden(value)
         return value
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from peteos._scope import Scope
 from peteos.events.masking import keys
-from peteos.events.types import Event, RunStarted
+from peteos.events.types import Event
 
 _log = logging.getLogger("peteos")
 _seq = itertools.count(1)
@@ -47,9 +47,14 @@ def observe(callback: Callable[[Event], object], *, everywhere: bool = False) ->
 
 
 def emit(to: Sequence[Observer], kind: type[Event], **fields: Any) -> None:
-    if kind is RunStarted:
-        keys.add(keys.find())
-    event = keys.hide(kind(seq=next(_seq), wall_ns=time_ns(), mono_ns=monotonic_ns(), **fields))
+    """Send an event of this kind. `fields` are all but its number and times."""
+    emit_fields(to, kind, fields)
+
+
+def emit_fields(to: Sequence[Observer], kind: type[Event], fields: dict[str, Any]) -> None:
+    """`emit`, taking over the caller's dict: each `**` on the way costs as much as making the event."""
+    fields["seq"], fields["wall_ns"], fields["mono_ns"] = next(_seq), time_ns(), monotonic_ns()
+    event = keys.hide(kind(**fields))
     for observer in to:
         if observer.active:
             try:

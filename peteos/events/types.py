@@ -72,9 +72,11 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag
     cause: str
     """What caused that span: a request's run; a call's run or outer call; a sub-agent run's call."""
 
-    @property
-    def kind(self) -> str:
-        return str(self.__struct_config__.tag)
+    kind: ClassVar[str] = "event"
+    """The class's name as JSON has it, such as `tool_called`."""
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = _kind(cls.__name__)
 
 
 class ObjectSeen(Event, frozen=True, kw_only=True):

@@ -51,7 +51,11 @@ class Role:
     def copy(self) -> Self:
         """Return a role that shares no list with this one."""
         twin = object.__new__(type(self))
-        twin.__dict__.update({k: v[:] if type(v) is list else v for k, v in self.__dict__.items()})
+        values = twin.__dict__
+        values.update(self.__dict__)
+        for name in _LISTS:
+            if values[name] is not None:
+                values[name] = values[name][:]
         return twin
 
     __copy__ = copy
@@ -97,5 +101,6 @@ class Role:
         write_folder(Path(path), data)
 
 
+_LISTS = [field.name for field in fields(Role) if "list[" in str(field.type)]
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(Role)[1:]}
 _DEFAULTS["system_prompt_hooks"] = []

@@ -4,6 +4,7 @@ import itertools
 import sqlite3
 import time
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from msgspec.structs import astuple, replace
@@ -41,11 +42,17 @@ def _insert(
     # Many rows a statement: executemany would queue for the GIL again after every row.
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         part = rows[start : start + _ROWS_A_STATEMENT]
-        values = ",".join([row or f"({','.join('?' * len(part[0]))})"] * len(part))
-        db.execute(
-            f"INSERT INTO {into} VALUES {values} ON CONFLICT {conflict}",
-            list(itertools.chain.from_iterable(part)),
-        )
+        # Few sizes, because compiling costs as much as running. LIMIT drops the filler.
+        size, width = 1 << (len(part) - 1).bit_length(), len(part[0])
+        values = [*itertools.chain.from_iterable(part), *[0] * ((size - len(part)) * width), len(part)]
+        db.execute(_statement(into, row or f"({','.join('?' * width)})", size, conflict), values)
+
+
+@cache
+def _statement(into: str, row: str, size: int, conflict: str) -> str:
+    # OR FAIL spares a journal for the statement. A failure rolls the whole transaction back anyway.
+    rows = ",".join([row] * size)
+    return f"INSERT OR FAIL INTO {into} SELECT * FROM (VALUES {rows}) LIMIT ? ON CONFLICT {conflict}"
 
 
 def _span_row(span: Span, change: int) -> tuple[Any, ...]:

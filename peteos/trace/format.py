@@ -85,7 +85,7 @@ def connect(path: Path, mode: str) -> sqlite3.Connection:
         timeout=BUSY_SECONDS,
         isolation_level=None,
         check_same_thread=False,
-        cached_statements=32,
+        cached_statements=64,
     )
     db.execute("PRAGMA trusted_schema = OFF")
     return db

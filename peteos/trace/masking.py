@@ -14,6 +14,7 @@ from peteos.trace.secret_arguments import mask_arguments, may_name_secret
 from peteos.trace.secret_values import hide, hide_in_json, is_distinct, present, spellings
 
 _REMEMBERED = 64
+_WITH_MESSAGE = (ev.MessageAdded, ev.MessageQueued)
 _ARGUMENTS = ("arguments", "edited_arguments")
 # Ids, and what comes from code. Any other text, also in a kind of event added later, may echo a secret.
 _FIXED = frozenset(
@@ -70,7 +71,7 @@ class Masker:
         """What each result held, by object and call: a shortened copy of it may come much later."""
 
     def mask(self, event: ev.Event) -> ev.Event:
-        if isinstance(event, ev.MessageAdded | ev.MessageQueued):
+        if isinstance(event, _WITH_MESSAGE):
             message = self._message(event.message, event)
             return event if message is event.message else replace(event, message=message)
         masked: ev.Event = self._arguments(event)

@@ -14,6 +14,8 @@ from peteos.trace.writer import TraceWriter
 class SwitchingWriter(TraceWriter):
     """`path` is where events go now. Open runs move along whole, and a thread follows with its next turn."""
 
+    _GATHER_SECONDS = 0.01  # A window is waiting to show them.
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.memory = Path(path) if in_memory(Path(path)) else memory_path()
         """A trace that touches no disk, and lasts as long as this writer."""

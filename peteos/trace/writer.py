@@ -16,7 +16,6 @@ from peteos.trace.batch import Batch
 from peteos.trace.format import BEAT_SECONDS, TraceError, open_trace
 
 _BATCH_EVENTS = 2000
-_GATHER_SECONDS = 0.01
 _BEHIND_EVENTS = 4000
 _BEHIND_CHARACTERS = 50_000_000
 _EXIT_SECONDS = 3
@@ -29,6 +28,9 @@ _writers: set["TraceWriter"] = set()
 
 class TraceWriter:
     """Adds events to a trace, which it creates if need be. Raises TraceError for any other file."""
+
+    _GATHER_SECONDS = 0.03
+    """How long a batch waits for more events. Each commit rewrites a page of every index."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
@@ -101,7 +103,7 @@ class TraceWriter:
         with suppress(Empty):
             taken.append(queue.get(timeout=BEAT_SECONDS if beating else None))
             if isinstance(taken[0], Event) and queue.qsize() < _BATCH_EVENTS // 4:
-                time.sleep(_GATHER_SECONDS)
+                time.sleep(self._GATHER_SECONDS)
             for _ in range(min(queue.qsize(), _BATCH_EVENTS - 1)):
                 if not isinstance(taken[-1], (Event, threading.Event)):
                     break  # What follows an order must not be written before it.

@@ -9,10 +9,8 @@ import importlib
 import sys
 from time import process_time
 
-ticks = []
 
-
-def make_tools(count, size=20):
+def make_tools(count, size=20, ticks=None):
     def make(number):
         # Async, which spares the peers a thread for each call.
         async def look(row: int, column: str = "name") -> str:
@@ -22,7 +20,8 @@ def make_tools(count, size=20):
                 row: Its row.
                 column: Its column.
             """
-            ticks.append(process_time())
+            if ticks is not None:
+                ticks.append(process_time())
             return f"row {row}:".ljust(size, "x")
 
         look.__name__ = look.__qualname__ = f"look_{number}"
@@ -64,7 +63,8 @@ async def crowd(client, url):
 
 async def deep(client, url):
     """The mean of steps 191 to 210, in the better of two runs."""
-    run, means = client.runner(f"{url}/v1", "211-1", False, make_tools(5, 1000)), []
+    ticks, means = [], []
+    run = client.runner(f"{url}/v1", "211-1", False, make_tools(5, 1000, ticks))
     for _ in range(2):
         assert (await run()).strip() == "word"
         means.append((ticks[-1] - ticks[-21]) / 20)
