@@ -10,18 +10,12 @@ from peteos.trace import TraceError, in_memory
 from workbench.state import Workspace
 from workbench.state.library import library_of
 from workbench.widgets.flat_button import flat_button
-from workbench.widgets.format import clip, plain_tip
+from workbench.widgets.format import clip, plain_tip, size
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 
 _IDLE_MS = 1000
 _BUSY_MS = 30
-
-
-def _bytes(size: int) -> str:
-    if size < 999_500:
-        return f"{size / 1e3:.0f} kB"
-    return f"{size / 1e6:.1f} MB" if size < 999_950_000 else f"{size / 1e9:.2f} GB"
 
 
 class Shelf(QWidget):
@@ -66,13 +60,13 @@ class Shelf(QWidget):
     def _measure(self) -> None:
         trace = self._workspace.trace
         try:
-            size = _bytes(trace.size())
+            used = size(trace.size())
         except TraceError:  # The library reports it.
-            size = ""
+            used = ""
         off = Text(
             "not recording" if self._library.home and not self._library.recording else "", "warning", "small"
         )
-        self.space.set_text([], [off, Text(self._library.doing or size, "muted", "small")])
+        self.space.set_text([], [off, Text(self._library.doing or used, "muted", "small")])
 
     def _fill(self) -> None:
         library = self._library

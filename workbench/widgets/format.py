@@ -44,7 +44,10 @@ def tokens(n: int) -> str:
 
 
 def size(n: int) -> str:
-    return f"{n} B" if n < 1000 else f"{n / 1e3:.0f} kB" if n < 999_500 else f"{n / 1e6:.1f} MB"
+    """A number of bytes, such as `950 B`, `12 kB`, `1.3 MB` or `2.05 GB`."""
+    if n < 999_500:
+        return f"{n} B" if n < 1000 else f"{n / 1e3:.0f} kB"
+    return f"{n / 1e6:.1f} MB" if n < 999_950_000 else f"{n / 1e9:.2f} GB"
 
 
 def clock(wall_ns: int) -> str:
