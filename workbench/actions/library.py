@@ -4,12 +4,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QLineEdit, QMessageBox
+from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QLineEdit
 
 from peteos.trace import TITLE_LENGTH
 from workbench.actions.shell import Shell
 from workbench.panels.runs import RunsPanel
 from workbench.state.library import SUFFIX, library_of
+from workbench.widgets.dialogs import confirmation
 from workbench.widgets.format import counted
 from workbench.widgets.listen import listen
 
@@ -104,14 +105,11 @@ class _Commands:
     def _confirm(self) -> None:
         runs, source = self._panel.chosen(), self._shell.workspace.trace.path
         where = f" from {source.name}" if self._library.shows_file else ""
-        box = QMessageBox(self._shell.window)
-        box.setWindowTitle("Delete runs")
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setText(f"Delete {counted(len(runs), 'run')}{where}?")
+        question = f"Delete {counted(len(runs), 'run')}{where}?"
+        box = confirmation(
+            self._shell.window, "Delete runs", question, "Delete", lambda: self._library.delete(source, runs)
+        )
         box.setInformativeText(_DELETION)
-        delete = box.addButton("Delete", QMessageBox.ButtonRole.DestructiveRole)
-        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-        delete.clicked.connect(lambda: self._library.delete(source, runs))
         _ask(box)
 
 

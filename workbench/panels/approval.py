@@ -13,8 +13,6 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QPushButton,
     QScrollArea,
-    QToolButton,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -33,7 +31,14 @@ from workbench import theme
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.widgets.code_view import CodeView
-from workbench.widgets.dialogs import add_shortcut, more_waiting, stand_aside
+from workbench.widgets.dialogs import (
+    add_shortcut,
+    make_unobtrusive,
+    more_waiting,
+    request_layout,
+    stand_aside,
+)
+from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import clip, plain_tip
 from workbench.widgets.labels import plain_label
 from workbench.widgets.schema_form import SchemaForm
@@ -71,8 +76,7 @@ class ApprovalDialog(QDialog):
         self.source = CodeView()
         self.source.setAccessibleName("The code that made the call")
         self.arguments = SchemaForm({})
-        self.revert = QToolButton(autoRaise=True)
-        self.revert.setText("Undo edits")
+        self.revert = flat_button("Undo edits")
         self.error = plain_label(wrap=True)
         self.reason = QLineEdit(placeholderText="Reason for denying (optional; the model reads it)")
         self.inspect = QPushButton("Show in window", autoDefault=False)
@@ -84,10 +88,7 @@ class ApprovalDialog(QDialog):
         self._lay_out()
         self._colour()
 
-        self.setWindowTitle("Approval")
-        self.setAccessibleName("Approval")
-        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
-        self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+        make_unobtrusive(self, "Approval")
         self.resize(540, 500)
         self.arguments.setAccessibleName("Arguments")
         self.reason.setAccessibleName("Reason")
@@ -128,15 +129,6 @@ class ApprovalDialog(QDialog):
         policy.setRetainSizeWhenHidden(True)
         self.revert.setSizePolicy(policy)
 
-        names = QVBoxLayout()
-        names.setSpacing(0)
-        names.addWidget(self.chain)
-        names.addWidget(self.tool)
-        heading = QHBoxLayout()
-        heading.setSpacing(12)
-        heading.addWidget(self._mark)
-        heading.addLayout(names, 1)
-        heading.addWidget(self.count, 0, Qt.AlignmentFlag.AlignTop)
         self.arguments.bar.insertWidget(0, self._hint)
         self.arguments.bar.insertWidget(1, self.revert)
         buttons = QHBoxLayout()
@@ -147,10 +139,7 @@ class ApprovalDialog(QDialog):
             buttons.addWidget(button)
         self.inspect.setMinimumHeight(30)
 
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(16, 16, 16, 16)
-        layout.setSpacing(8)
-        layout.addLayout(heading)
+        layout = request_layout(self, self._mark, self.chain, self.tool, self.count)
         layout.addWidget(self._about)
         layout.addWidget(self.arguments, 1)
         layout.addWidget(self.sharing)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QHBoxLayout, QMessageBox, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
 T = TypeVar("T")
@@ -14,6 +14,48 @@ T = TypeVar("T")
 def while_alive(widget: QWidget, take: Callable[[T], object]) -> Callable[[T], object]:
     """For an answer that may come after the widget was closed."""
     return lambda answer: take(answer) if isValid(widget) else None
+
+
+def confirmation(
+    parent: QWidget, title: str, question: str, verb: str, then: Callable[[], object]
+) -> QMessageBox:
+    """Asks before something is lost, with Cancel as the default. It is not yet shown."""
+    box = QMessageBox(parent)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setWindowTitle(title)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(question)
+    box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: then())
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    return box
+
+
+def make_unobtrusive(dialog: QWidget, title: str) -> None:
+    """For a dialog that a run brings up: it takes no focus, and does not keep the program alive."""
+    dialog.setWindowTitle(title)
+    dialog.setAccessibleName(title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+
+
+def request_layout(
+    dialog: QWidget, mark: QWidget, above: QWidget, below: QWidget, count: QWidget
+) -> QVBoxLayout:
+    """Give the dialog a column that starts with an icon, two lines, and how many more requests wait."""
+    names = QVBoxLayout()
+    names.setSpacing(0)
+    names.addWidget(above)
+    names.addWidget(below)
+    heading = QHBoxLayout()
+    heading.setSpacing(12)
+    heading.addWidget(mark)
+    heading.addLayout(names, 1)
+    heading.addWidget(count, 0, Qt.AlignmentFlag.AlignTop)
+    layout = QVBoxLayout(dialog)
+    layout.setContentsMargins(16, 16, 16, 16)
+    layout.setSpacing(8)
+    layout.addLayout(heading)
+    return layout
 
 
 def stand_aside(dialog: QWidget) -> None:

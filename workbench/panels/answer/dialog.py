@@ -1,7 +1,7 @@
 """Shows each request to the model that the user plays, in order, while the window stays usable."""
 
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtWidgets import QApplication, QDialog, QHBoxLayout, QPushButton, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QHBoxLayout, QPushButton, QSplitter, QWidget
 
 from peteos.debug import Answer, Notice, Problem, ReplyEnded, ReplyNeeded
 from workbench import theme
@@ -9,7 +9,13 @@ from workbench.panels.answer.messages import Messages
 from workbench.panels.answer.reply import ReplyEditor
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
-from workbench.widgets.dialogs import add_shortcut, more_waiting, stand_aside
+from workbench.widgets.dialogs import (
+    add_shortcut,
+    make_unobtrusive,
+    more_waiting,
+    request_layout,
+    stand_aside,
+)
 from workbench.widgets.format import clip
 from workbench.widgets.labels import plain_label
 from workbench.widgets.listen import listen
@@ -41,10 +47,7 @@ class AnswerDialog(QDialog):
         self._lay_out()
         self._colour()
 
-        self.setWindowTitle("Answer as the model")
-        self.setAccessibleName("Answer as the model")
-        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
-        self.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+        make_unobtrusive(self, "Answer as the model")
         self.resize(540, 600)
         keys = [add_shortcut(self, each, self.send.click) for each in ("Ctrl+Return", "Ctrl+Enter")]
         self.send.setToolTip(f"Send the text and every call, as one reply ({keys[0]})")
@@ -61,15 +64,6 @@ class AnswerDialog(QDialog):
         font.setBold(True)
         self.chain.setFont(font)
         self.send.setProperty("primary", True)
-        names = QVBoxLayout()
-        names.setSpacing(0)
-        names.addWidget(self.chain)
-        names.addWidget(self.about)
-        heading = QHBoxLayout()
-        heading.setSpacing(12)
-        heading.addWidget(self._mark)
-        heading.addLayout(names, 1)
-        heading.addWidget(self.count, 0, Qt.AlignmentFlag.AlignTop)
         split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
         split.addWidget(self.messages)
         split.addWidget(self.reply)
@@ -79,10 +73,7 @@ class AnswerDialog(QDialog):
         buttons.addStretch()
         buttons.addWidget(self.later)
         buttons.addWidget(self.send)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(16, 16, 16, 16)
-        layout.setSpacing(8)
-        layout.addLayout(heading)
+        layout = request_layout(self, self._mark, self.chain, self.about, self.count)
         layout.addWidget(split, 1)
         layout.addWidget(self.error)
         layout.addLayout(buttons)

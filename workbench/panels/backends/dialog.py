@@ -41,6 +41,7 @@ from workbench.panels.backends.results import PROBLEM_ROLE, Results
 from workbench.state import Workspace
 from workbench.state.backends import describe_check, describe_held, describe_source
 from workbench.widgets.banner import Banner
+from workbench.widgets.dialogs import confirmation
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import one_line
 from workbench.widgets.listen import listen
@@ -299,14 +300,8 @@ class BackendsDialog(QDialog):
         self._send("write", command, written)
 
     def _confirm(self, question: str, verb: str, then: Callable[[], object]) -> None:
-        box = self.question = QMessageBox(self)
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.setWindowTitle("Backends")
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setText(question)
-        box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: then())
-        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-        box.open()
+        self.question = confirmation(self, "Backends", question, verb, then)
+        self.question.open()
 
 
 def _button(text: str, on_click: Callable[[], object] | None) -> QPushButton:
