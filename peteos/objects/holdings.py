@@ -1,7 +1,7 @@
 """Finds the agentic objects that an object holds in its public attributes."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from types import MemberDescriptorType
 from typing import Any
@@ -11,28 +11,66 @@ from peteos.objects.definition import Agentic
 MAX_NESTING = 8
 """How many lists and dicts deep a sub-agent is looked for."""
 _WORTH_A_LOOK = (Agentic, list, tuple, dict, deque)
+_Place = tuple[str, Any, Any, "_Place | None"]
+"""A path, the value there, its key or attribute name, and the place of its container."""
 
 
 def sub_agents(owner: object) -> dict[str, Any]:
     """Return them by path, such as `workers[0]`, each under its shortest. No property is run."""
-    found: dict[str, Any] = {}
+    return {place[0]: place[1] for place in _places(owner)}
+
+
+class Holdings:
+    """The sub-agents of one moment. Asking it about each of n workers does not cost n searches."""
+
+    def __init__(self, owner: object) -> None:
+        self._owner = owner
+        self._by_path = {place[0]: place for place in _places(owner)}
+        self._paths = {id(place[1]): path for path, place in self._by_path.items()}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_path)
+
+    def path_of(self, sub: object) -> str:
+        return self._paths.get(id(sub), "")
+
+    def get(self, path: str) -> Any:
+        """Return the sub-agent that was at this path, or None if there was none or it has moved since."""
+        if path not in self._by_path:
+            return None
+        _, value, key, above = found = self._by_path[path]
+        while above:
+            container = above[1]
+            there = key in container if isinstance(container, dict) else key < len(container)
+            if not there or container[key] is not value:
+                return None
+            _, value, key, above = above
+        return found[1] if dict(_attributes(self._owner)).get(key) is value else None
+
+
+def _places(owner: object) -> list[_Place]:
+    found: list[_Place] = []
     seen = {id(owner)}
-    level = [(name, value) for name, value in _attributes(owner) if issubclass(type(value), _WORTH_A_LOOK)]
+    level: list[_Place] = [
+        (name, value, name, None)
+        for name, value in _attributes(owner)
+        if issubclass(type(value), _WORTH_A_LOOK)
+    ]
     for _ in range(MAX_NESTING + 1):
-        deeper: list[tuple[str, Any]] = []
-        for path, value in level:
-            if id(value) in seen:
+        deeper: list[_Place] = []
+        for place in level:
+            if id(value := place[1]) in seen:
                 continue
             seen.add(id(value))
             if isinstance(value, Agentic):
-                found[path] = value
+                found.append(place)
                 continue
             items = list(value.values() if isinstance(value, dict) else value)
             # One pass in C rules out the large containers of plain values.
             if kinds := {kind for kind in set(map(type, items)) if issubclass(kind, _WORTH_A_LOOK)}:
                 keys = list(value) if isinstance(value, dict) else range(len(items))
-                pairs = zip(keys, items, strict=False)
-                deeper += [(f"{path}[{key!r}]", item) for key, item in pairs if type(item) in kinds]
+                path, pairs = place[0], zip(keys, items, strict=False)
+                deeper += [(f"{path}[{k!r}]", item, k, place) for k, item in pairs if type(item) in kinds]
         if not (level := deeper):
             break
     return found

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
+from tests.benchmarks.peers.serving import serving
+
 HERE = Path(__file__).parent
 PEERS = {
     "agno": ["agno", "openai"],
@@ -85,14 +87,9 @@ def main():
     pythons = {client: python_for(client) for client in [*options.peers, *OURS]}
     print("| Work |", " | ".join(pythons), "| peteos against the best peer | recorded against it |")
     print("| --- " * (len(pythons) + 3) + "|")
-    pipes = {"stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, HERE / "server.py"], **pipes) as server:
-        try:
-            url = server.stdout.readline().strip()
-            for work in options.work:
-                compare(pythons, work, url, options.rounds)
-        finally:
-            server.kill()
+    with serving() as url:
+        for work in options.work:
+            compare(pythons, work, url, options.rounds)
 
 
 if __name__ == "__main__":
