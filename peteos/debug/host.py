@@ -22,6 +22,7 @@ from peteos.debug.areas.queues import Queues
 from peteos.debug.areas.roles import Roles
 from peteos.debug.areas.runs import Runs
 from peteos.debug.areas.targets import Targets
+from peteos.debug.areas.trials import Trials
 from peteos.debug.commands import Command, Done, Failed, Notice
 from peteos.debug.stacks import CommandError, problem_of
 from peteos.engine import approve_with, control_with
@@ -60,6 +61,7 @@ class Host:
         self.queues = Queues(self)
         self.changes = Changes(self)
         self.roles = Roles(self)
+        self.trials = Trials(self)
         self.inspection = Inspection(self)
         self.forks = Forks(self)
         self.at_leave(self.approvals.close)

@@ -1,6 +1,9 @@
 """Trace files: `record` writes one, and `Trace` reads one by page."""
 
 from peteos.trace.attributes import AttributeHistory, ChangingCall, attribute_history, state_compared
+from peteos.trace.comparing.aligning import Comparison, StepPair, compare_runs
+from peteos.trace.comparing.measures import Measure, measure_run
+from peteos.trace.comparing.steps import Step, original_of, whole_text
 from peteos.trace.copying import save_runs
 from peteos.trace.editing import TITLE_LENGTH, delete_runs, rename_run, tidy
 from peteos.trace.exports.formats import export, save_export
@@ -28,11 +31,13 @@ __all__ = [
     "AttributeHistory",
     "Change",
     "ChangingCall",
+    "Comparison",
     "Excerpt",
     "Extent",
     "Extents",
     "Hit",
     "Ledger",
+    "Measure",
     "ObjectRow",
     "OpenTelemetryObserver",
     "PlannedTool",
@@ -44,6 +49,8 @@ __all__ = [
     "Span",
     "SpanDetail",
     "SpanKind",
+    "Step",
+    "StepPair",
     "Summary",
     "SwitchingWriter",
     "Tally",
@@ -53,12 +60,15 @@ __all__ = [
     "UnknownEvent",
     "attribute_history",
     "compare_requests",
+    "compare_runs",
     "delete_runs",
     "export",
     "in_memory",
     "load_prices",
+    "measure_run",
     "memory_path",
     "next_error",
+    "original_of",
     "previous_request",
     "price_of",
     "recent_objects",
@@ -70,4 +80,5 @@ __all__ = [
     "summarize",
     "tally_run",
     "tidy",
+    "whole_text",
 ]

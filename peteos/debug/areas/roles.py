@@ -19,6 +19,7 @@ from peteos.debug.roles.commands import (
     MatchModels,
     ModelMatches,
     OpenRoleFolder,
+    Override,
     PreviewHook,
     RoleApplied,
     RoleFilesChanged,
@@ -35,7 +36,7 @@ from peteos.debug.stacks import CommandError
 from peteos.errors import BackendError, RoleError
 from peteos.objects import describe
 from peteos.objects.agent import load_default_roles
-from peteos.persona import RoleManager
+from peteos.persona import Role, RoleManager
 from peteos.persona.fields import CHECKS
 
 if TYPE_CHECKING:
@@ -75,17 +76,21 @@ class Roles:
                 overrides[name] = to_override(role, map(self._hooks.id_of, role.system_prompt_hooks or ()))
         return RoleList(canonical, overrides, str(folder) if folder and folder.is_dir() else "")
 
+    def build(self, name: str, override: Override) -> Role:
+        """Raises RoleError, or CommandError for a hook that is in no open file."""
+        if override.hooks:
+            self._hooks.look()
+        return to_role(name, override, map(self._hooks.find, override.hooks))
+
     def _set(self, command: SetOverrides) -> dict[str, str]:
         load_default_roles()  # Else the first instance would bring back what is unregistered here.
-        if any(override and override.hooks for override in command.overrides.values()):
-            self._hooks.look()
         refused = {}
         for name, override in command.overrides.items():
             try:
                 if override is None:
                     RoleManager.unregister_role(name)
                 else:
-                    RoleManager.register_role(to_role(name, override, map(self._hooks.find, override.hooks)))
+                    RoleManager.register_role(self.build(name, override))
             except (RoleError, CommandError) as error:
                 refused[name] = str(error)
         return refused

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,8 @@ class Runs:
         self._live: dict[str, _Live] = {}
         self._starting: dict[asyncio.Task[Any], asyncio.Future[str]] = {}
         self._runners: WeakValueDictionary[str, Runner] = WeakValueDictionary()
+        self.at_stop_all: list[Callable[[], object]] = []
+        """Called when every run is told to stop, for whatever would start more."""
         host.handle(Invoke, self.invoke)
         host.handle(Stop, self.stop)
         host.listen(RunStarted, self._started)
@@ -97,6 +100,9 @@ class Runs:
                 if not started.done():
                     task.cancel()
         self._stop(runs)
+        if not command.run:
+            for stop_starting in self.at_stop_all:
+                stop_starting()
 
     def close(self) -> None:
         """Stop the rest. A run that is stopping already is left to clean up."""

@@ -41,6 +41,7 @@ def apply_to(owners: list[AgenticObject]) -> RoleApplied:
 
 
 def rebased(own: Role, old: Role, new: Role, kept: set[str]) -> Role:
+    """Return `new` with what `own` changed in `old`. Fields in which that hides `new` are added to `kept`."""
     role = own.copy()
     added = [hook for hook in own.system_prompt_hooks or () if hook not in (old.system_prompt_hooks or ())]
     role.system_prompt_hooks = [*(new.system_prompt_hooks or ()), *added]

@@ -1,0 +1,1 @@
+"""One prompt, run many times on copies of an object."""

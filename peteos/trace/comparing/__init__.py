@@ -1,0 +1,1 @@
+"""Two runs, step against step, and what a set of runs used."""
