@@ -55,6 +55,19 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {near[0]!r}?" if near else "."
 
 
+def read_users_text(path: Path, max_bytes: int, fault: type[Exception], source: str = "") -> str:
+    """Read a UTF-8 file that a person wrote, or raise `fault`. `source` says where its name came from."""
+    try:
+        if path.stat().st_size > max_bytes:
+            limit = f"{max_bytes >> 20} MiB" if max_bytes >> 20 else f"{max_bytes >> 10} KiB"
+            raise fault(f"{path} is larger than the limit of {limit}.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise fault(f"{path}{source} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:  # It holds the file's bytes, keys and all.
+        raise fault(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
 def write_atomically(path: Path, text: str) -> None:
     """Replace a file's text so that a crash leaves the old or the new. Links and permissions stay."""
     write_together({path: text})

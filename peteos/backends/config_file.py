@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from peteos._plain import read_users_text
 from peteos.backends.entry import Backend, FieldError, Place, read_backends
 from peteos.errors import ConfigError
 
@@ -71,15 +72,8 @@ def has_comments(text: str) -> bool:
 
 
 def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES >> 10} KiB.")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        source = ", which $PETEOS_CONFIG names," if os.environ.get("PETEOS_CONFIG") else ""
-        raise ConfigError(f"{path}{source} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    source = ", which $PETEOS_CONFIG names," if os.environ.get("PETEOS_CONFIG") else ""
+    return read_users_text(path, MAX_BYTES, ConfigError, source)
 
 
 def _at(path: Path | str, text: str, position: int) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from peteos._plain import write_together
+from peteos._plain import read_users_text, write_together
 from peteos.errors import RoleError
 
 CONFIG = "config.json"
@@ -95,14 +95,7 @@ def _refuse_wrong_endings(files: dict[str, Path]) -> None:
 
 
 def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise RoleError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise RoleError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-    except OSError as error:
-        raise RoleError(f"{path} cannot be read: {error.strerror}.") from error
+    return read_users_text(path, MAX_FILE_BYTES, RoleError)
 
 
 def _read_config(path: Path) -> dict[str, Any]:
