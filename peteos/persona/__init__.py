@@ -3,7 +3,7 @@
 from peteos.persona.environments import Environment, register_environment
 from peteos.persona.folders import check_role_name
 from peteos.persona.role import Role
-from peteos.persona.rolemanager import OVERRIDABLE, RoleManager, read_roles
+from peteos.persona.rolemanager import OVERRIDABLE, RoleManager
 
 __all__ = [
     "OVERRIDABLE",
@@ -11,6 +11,5 @@ __all__ = [
     "Role",
     "RoleManager",
     "check_role_name",
-    "read_roles",
     "register_environment",
 ]
