@@ -109,7 +109,8 @@ class Trace:
 
     def fork_roots(self, runs: Iterable[str]) -> dict[str, str]:
         """Return, for each fork among `runs`, the top-level run that it left. That is empty if it is gone."""
-        query = """SELECT runs.id, coalesce(root, '') FROM json_each(?) CROSS JOIN runs ON runs.id = value
+        query = """SELECT runs.id, coalesce(spans.root, '')
+            FROM json_each(?) CROSS JOIN runs ON runs.id = value
             LEFT JOIN spans ON spans.id = fork_of WHERE fork_of != ''"""
         return {str(id): str(root) for id, root in self._rows(query, to_json(list(runs)).decode())}
 
