@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import weakref
 from collections.abc import Iterable
+from time import monotonic, thread_time
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
@@ -21,6 +22,8 @@ from peteos.objects.agent import agent_of
 
 if TYPE_CHECKING:
     from peteos.debug.host import Host
+
+_SLOW_SCAN, _REST = 0.005, 100
 
 
 class _Known(weakref.ref[AgenticObject]):
@@ -116,9 +119,15 @@ class Objects:
     def _look_again(self, event: Event) -> None:
         if not (place := current.get()) or not (run := place[0]()):
             return
-        if not isinstance(event, ModelRequested) or run.step == 1:
-            # A tool may change any object, but only the end of a whole run is worth the whole tree.
-            self.scan(run.object, deep=isinstance(event, RunFinished) and run.parent is None)
+        if isinstance(event, ModelRequested) and run.step > 1:
+            return
+        if isinstance(event, ToolReturned) and monotonic() < run.notes.get(Objects, 0):
+            return
+        began = thread_time()
+        # A tool may change any object, but only the end of a whole run is worth the whole tree.
+        self.scan(run.object, deep=isinstance(event, RunFinished) and run.parent is None)
+        if (spent := thread_time() - began) > _SLOW_SCAN:  # A huge object is not searched after every call.
+            run.notes[Objects] = monotonic() + spent * _REST
 
     def scan(self, root: AgenticObject, *, deep: bool) -> None:
         """Announce the sub-agents that are new."""
