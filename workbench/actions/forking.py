@@ -39,7 +39,7 @@ class _Forking:
         listen(shell.window, self._workspace.selection_changed, lambda _: self._select())
         listen(shell.window, self._workspace.replaced, self._select)
         listen(shell.window, self._workspace.runs_changed, self._check)
-        listen(shell.window, self._workspace.stored, lambda: self._reason and self._check())
+        listen(shell.window, self._workspace.stored, lambda: self._check() if self._reason else None)
         self._select()
 
     def _select(self) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
+from time import thread_time
+from typing import TYPE_CHECKING, Any
 
 from peteos.backends import Model
 from peteos.debug.copying import CopyError, Frozen
 from peteos.debug.forking.branching import Branch, plan_of
-from peteos.debug.forking.checkpoints import Checkpoint, Checkpoints, freeze_run
+from peteos.debug.forking.checkpoints import QUICK, Checkpoint, Checkpoints, Ration, freeze_run
 from peteos.debug.forking.commands import NO_CHECKPOINT, CheckFork, Fork, PlanFork
 from peteos.debug.stacks import CommandError
 from peteos.engine import Runner
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _NOT_YET = "The run has not finished this step yet. Fork from an earlier one."
 _STOPPED = "The run was stopped during this call. Fork from an earlier step."
+_TOO_FAST = "Steps came faster than objects this large could be copied, so this one has no checkpoint."
 
 
 class _Trail:
@@ -31,6 +33,7 @@ class _Trail:
         self.latest: Checkpoint | str | None = None
         self.frozen: Frozen | None = None
         self.tool = ""
+        self.slow = False
         self.fresh = False
         """Whether no user code has run since `latest` was taken."""
 
@@ -40,6 +43,7 @@ class Forks:
         self._host = host
         self.checkpoints = Checkpoints()
         self._starting: dict[str, tuple[Runner, Branch, Future[tuple[str, str]]]] = {}
+        self._ration = Ration()
         self._closed = False
         host.handle(CheckFork, self._check)
         host.handle(PlanFork, lambda command: plan_of(self._find(command)))
@@ -81,15 +85,27 @@ class Forks:
 
     def _take(self, run: Runner, trail: _Trail, step: str, tool: str) -> None:
         if not trail.fresh:
-            try:
-                trail.frozen = freeze_run(run, trail.frozen)
-            except CopyError as error:
-                trail.frozen, trail.latest = None, str(error)
+            self._freeze(run, trail)
         if trail.frozen:
             trail.latest = Checkpoint(run, trail.frozen, tool)
         assert trail.latest
         trail.fresh = True
         self.checkpoints.add(run.id, step, trail.latest)
+
+    def _freeze(self, run: Runner, trail: _Trail) -> None:
+        if trail.slow and self._ration.is_spent:
+            if trail.frozen:  # Otherwise the last reason still holds.
+                trail.frozen, trail.latest = None, _TOO_FAST
+            return
+        began = thread_time()
+        try:
+            trail.frozen = freeze_run(run, trail.frozen)
+        except CopyError as error:
+            trail.frozen, trail.latest = None, str(error)
+        spent = thread_time() - began
+        trail.slow = spent > QUICK
+        if trail.slow:
+            self._ration.spend(spent)
 
     def _look_up(self, command: CheckFork | PlanFork | Fork) -> Checkpoint | str:
         found = self.checkpoints.get(command.run, command.step)
@@ -118,8 +134,8 @@ class Forks:
         started: Future[tuple[str, str]] = Future()
         started.set_running_or_notify_cancel()
         going = self._host.spawn(self._on_its_loop(branch, own, for_all, started))
-        answer = asyncio.wrap_future(started)
-        await asyncio.wait([going, answer], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [going, asyncio.wrap_future(started)]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not started.done():
             going.result()
             raise CommandError("The fork ended before it had started.")

@@ -15,7 +15,8 @@ _PLAIN = frozenset({str, bytes, int, float, bool, type(None)})
 
 def paths_to(root: object, wanted: Iterable[int], has_time: Callable[[], bool]) -> dict[int, str]:
     """Return the shortest path to each of these ids that was found in time. No user code runs."""
-    left, found = set(wanted), {}
+    left = set(wanted)
+    found: dict[int, str] = {}
     waiting, seen = deque([("", root)]), {id(root)}
     while waiting and left:
         above, holder = waiting.popleft()

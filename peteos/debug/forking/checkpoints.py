@@ -4,6 +4,7 @@ import threading
 from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from copy import copy
+from time import monotonic
 from typing import Any
 
 from peteos.backends import chosen_models
@@ -16,6 +17,24 @@ from peteos.objects.agent import ObjectAgent
 EACH = Budget(size=8 * 2**20, seconds=0.015)
 MAX_BYTES = 256 * 2**20
 MAX_STEPS = 20_000
+QUICK = 0.0015
+"""A copy that takes no longer is always made. Slower ones draw on a `Ration`."""
+BURST, SHARE = 2.0, 0.25
+
+
+class Ration:
+    """Lets slow copies take `BURST` seconds at once, and `SHARE` of the time in the long run."""
+
+    def __init__(self) -> None:
+        self._clear_at = 0.0
+        """When all that was spent will have been earned back."""
+
+    @property
+    def is_spent(self) -> bool:
+        return self._clear_at - monotonic() > BURST / SHARE
+
+    def spend(self, seconds: float) -> None:
+        self._clear_at = max(self._clear_at, monotonic()) + seconds / SHARE
 
 
 def freeze_run(run: Runner, like: Frozen | None) -> Frozen:

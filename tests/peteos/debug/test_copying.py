@@ -18,7 +18,7 @@ import pytest
 import peteos
 from peteos.debug.copying import Budget, CopyError, Shared, freeze
 from peteos.objects import object_id
-from peteos.testing import calls, says, scripted
+from peteos.testing import ScriptedModel, calls, says
 
 
 class Box(peteos.AgenticObject):
@@ -107,7 +107,7 @@ async def test_a_copy_that_shares_asks_about_every_tool():
         asked.append(request.always_asks)
         return request.allow()
 
-    with scripted(*[calls("touch"), says("Done.")] * 3):
+    with ScriptedModel(*[calls("touch"), says("Done.")] * 3):
         await copy.invoke_agent("Go.")
         assert not hasattr(copy, "touched")
         with peteos.approve_with(approver):
