@@ -4,7 +4,6 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import count, repeat
 from operator import is_
-from time import thread_time
 from types import FunctionType
 from typing import Any
 
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 from peteos.debug.instances import peeking
 from peteos.debug.state import wording
 from peteos.debug.state.aligning import Pair, align
+from peteos.debug.state.allowance import Allowance
 from peteos.debug.state.snapshot import MAX_DEPTH, PLAIN, Node
 from peteos.debug.state.wording import ABSENT, Step
 from peteos.events import LeftOut, Omission, StateChange
@@ -110,7 +110,7 @@ class _Comparison:
         self.changes: dict[Hashable, StateChange] = {}
         self.left_out: dict[tuple[str, Omission], LeftOut] = {}
         self.secrets: list[Any] = []
-        self._deadline, self._steps = thread_time() + seconds, 0
+        self._time, self._steps = Allowance(seconds), 0
         self._equal = {(before, after)}
         """Pairs that need no second look. Others get one in each attribute, for the sake of its history."""
         self._seen: set[tuple[Node, Node]] = set()
@@ -147,7 +147,7 @@ class _Comparison:
             self._nodes(path, a, b)
 
     def _look_at_clock(self) -> None:
-        if thread_time() > self._deadline:
+        if self._time.is_spent():
             raise _StopError("size")
         self._steps = 0
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from time import thread_time
 from typing import Any
 
 from msgspec import Struct
 
 from peteos.debug.instances import peeking
+from peteos.debug.state.allowance import Allowance
 from peteos.events import Omission
 from peteos.objects import AgenticObject
 
@@ -96,13 +96,12 @@ class _Taking:
         return root
 
     def _read(self) -> None:
-        # The thread's own time, so that a busy machine does not make a snapshot see less.
-        deadline, turn, look_at = thread_time() + self._seconds, 0, self._room
+        time, turn, look_at = Allowance(self._seconds), 0, self._room
         while self._rounds:
             turn += 1
             for read, node, depth in self._rounds.pop(turn):
                 if self._room <= look_at:
-                    if self._room <= 0 or thread_time() > deadline:
+                    if self._room <= 0 or time.is_spent():
                         return
                     look_at = max(self._room - 2 * _CHUNK, 0)
                 self._room -= 1

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from itertools import islice
-from os.path import commonprefix
 from typing import Any
 from zlib import crc32
 
@@ -60,8 +59,8 @@ def _shared_length(old: str, new: str) -> int:
     step, same = 1024, 0
     while same < min(len(old), _COMPARED_CHARS) and old[same : same + step] == new[same : same + step]:
         same += step
-    same = min(same, len(old))
-    return same + len(commonprefix([old[same : same + step], new[same : same + step]]))
+    end = min(same + step, len(old), len(new))
+    return next((n for n in range(same, end) if old[n] != new[n]), end)
 
 
 def _may_be_json(text: str) -> bool:

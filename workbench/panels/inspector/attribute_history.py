@@ -62,7 +62,7 @@ class _Calls(QListWidget):
             return
         place = self.verticalScrollBar().value()
         self.clear()
-        self.calls = calls
+        self.calls[:] = calls  # The delegate shares the list.
         for call, changes in calls:
             item = QListWidgetItem("\n".join([call.name, *(line.text for line in _lines(changes))]), self)
             item.setToolTip(plain_tip(item.text()))
@@ -73,14 +73,14 @@ class _Calls(QListWidget):
 class _Delegate(QStyledItemDelegate):
     def __init__(self, view: _Calls) -> None:
         super().__init__(view)
-        self._calls = lambda: view.calls
+        self._calls = view.calls
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        lines = 1 + min(len(self._calls()[index.row()].changes), _SHOWN + 1)
+        lines = 1 + min(len(self._calls[index.row()].changes), _SHOWN + 1)
         return QSize(1, lines * (option.fontMetrics.height() + 2) + 2 * _PADDING)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        call, changes = self._calls()[index.row()]
+        call, changes = self._calls[index.row()]
         painter.save()
         if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
             selected = option.state & QStyle.StateFlag.State_Selected
