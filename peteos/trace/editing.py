@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from peteos._plain import to_json
+from peteos.trace.erasing import ANNOUNCE, DELETED, ENDED, Eraser
 from peteos.trace.folding import storable
 from peteos.trace.format import LIVE_NS, TraceError, open_trace
-from peteos.trace.sharing import adopt_messages, complete_needed, start_needed
 
 TITLE_LENGTH = 200
 _REBUILT_BYTES = 128 << 20
@@ -23,7 +23,6 @@ _HOLD = """INSERT OR IGNORE INTO held SELECT messages.id, recording FROM message
     JOIN spans ON spans.id = messages.span JOIN runs ON runs.id = spans.run
     JOIN recordings r ON r.id = recording
     WHERE runs.id IN temp.chosen AND thread IS NOT NULL AND previous IS NOT NULL AND NOT closed"""
-_ENDED = "held WHERE recording NOT IN (SELECT id FROM recordings WHERE NOT closed)"
 
 
 @contextmanager
@@ -56,6 +55,7 @@ def delete_runs(path: str | os.PathLike[str], runs: Collection[str]) -> None:
     """Delete top-level runs with their sub-agents' runs, and erase their bytes. A live one is refused.
 
     Messages stay while another run's requests hold them, or while their thread may still go on.
+    The runs leave the lists at once, and others can record while the rest is erased.
     """
     with _editing(path, "Nothing was deleted") as db:
         db.execute("BEGIN IMMEDIATE")
@@ -66,23 +66,20 @@ def delete_runs(path: str | os.PathLike[str], runs: Collection[str]) -> None:
         if db.execute(_LIVE, (time.time_ns(),)).fetchall():
             raise TraceError("Nothing was deleted, because a chosen run is still going. Stop it first.")
         db.execute(_HOLD)
-        _delete_events(db, "run IN temp.chosen")
-        db.execute("DELETE FROM spans WHERE run IN temp.chosen")
-        db.execute("DELETE FROM runs WHERE id IN temp.chosen")
-        _sweep(db)
+        db.execute("DELETE FROM spans WHERE id IN temp.chosen")
+        db.execute(ANNOUNCE)
         db.execute("COMMIT")
         _scrub(db, Path(path).expanduser())
 
 
 def tidy(path: str | os.PathLike[str]) -> None:
-    """Close the recordings of killed processes, and erase the messages that were held for ended ones."""
+    """Close the recordings of killed processes, erase the messages that were held for ended ones, and
+    finish a deletion that was cut short.
+    """
     with _editing(path, "Deleted messages were not erased") as db:
         if db.execute("SELECT 1 FROM recordings WHERE NOT closed LIMIT 1").fetchall():
             _close_if_alone(db)
-        if db.execute(f"SELECT 1 FROM {_ENDED} LIMIT 1").fetchall():
-            db.execute("BEGIN IMMEDIATE")
-            _sweep(db)
-            db.execute("COMMIT")
+        if db.execute(f"SELECT 1 FROM {ENDED} UNION ALL SELECT 1 FROM {DELETED} LIMIT 1").fetchall():
             _scrub(db, Path(path).expanduser())
 
 
@@ -95,33 +92,12 @@ def _close_if_alone(db: sqlite3.Connection) -> None:
     db.executescript(f"PRAGMA locking_mode = NORMAL; PRAGMA busy_timeout = {patience}")
 
 
-def _delete_events(db: sqlite3.Connection, which: str) -> None:
-    db.execute(f"DELETE FROM text_uses WHERE owner IN (SELECT span FROM events WHERE {which})")
-    db.execute(f"DELETE FROM events WHERE {which}")
-
-
-def _sweep(db: sqlite3.Connection) -> None:
-    """Delete all that no run refers to any more."""
-    db.execute(f"DELETE FROM {_ENDED}")
-    db.execute("DELETE FROM objects WHERE id NOT IN (SELECT object FROM spans WHERE kind = 'run')")
-    _delete_events(db, "run = '' AND span NOT IN (SELECT id FROM objects)")
-    start_needed(db, "main", "true")
-    db.execute("INSERT OR IGNORE INTO needed SELECT message FROM held")
-    db.execute("INSERT OR IGNORE INTO needed SELECT id FROM messages WHERE span IN (SELECT id FROM spans)")
-    complete_needed(db, "main")
-    db.execute("DELETE FROM text_uses WHERE owner IN (SELECT id FROM messages WHERE id NOT IN temp.needed)")
-    db.execute("DELETE FROM messages WHERE id NOT IN temp.needed")
-    adopt_messages(db, "main")
-    db.execute("DELETE FROM lists WHERE hash NOT IN temp.needed")
-    db.execute("DELETE FROM texts WHERE hash NOT IN (SELECT hash FROM text_uses)")
-    db.execute("DELETE FROM recordings WHERE closed AND id NOT IN (SELECT recording FROM runs)")
-    db.execute("UPDATE changes SET latest = latest + 1, removals = removals + 1")
-
-
 def _scrub(db: sqlite3.Connection, path: Path) -> None:
-    """Give the space back, and empty the log, which holds older copies of the pages."""
+    """Erase the rows, give the space back, and empty the log, which holds older copies of the pages."""
     try:
-        db.executescript("PRAGMA incremental_vacuum")
+        eraser = Eraser(db)
+        eraser.erase()
+        eraser.shrink()
         size = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
         if size[0] <= _REBUILT_BYTES:
             # SQLite zeroes a deleted row, but not the copies that it left when it moved the row earlier.

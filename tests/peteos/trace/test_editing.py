@@ -1,11 +1,13 @@
 """Renaming, deleting, saving, and moving a recording."""
 
+import itertools
 import random
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +19,7 @@ from peteos.trace import (
     TraceError,
     TraceWriter,
     delete_runs,
+    erasing,
     record,
     rename_run,
     save_runs,
@@ -60,8 +63,53 @@ async def test_deleting_erases_the_bytes_from_file_and_log_while_both_are_open()
         rename_run(PATH, first, " The\nwalrus run ")
         assert trace.title(first) == "The walrus run" and on_disk("walrus")
         delete_runs(PATH, [first])
-        assert (roots(), trace.removals(), len(trace.objects())) == ([second], 1, 1)
+        assert (roots(), len(trace.objects())) == ([second], 1) and trace.removals()
         assert not on_disk("walrus") and on_disk("heron")
+
+
+def between_turns(monkeypatch, act):
+    """Make every step of an erasure a turn of its own, and call `act` in each rest."""
+    monkeypatch.setattr(erasing, "_TURN_SECONDS", -1)
+    monkeypatch.setattr(erasing, "time", SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: act()))
+
+
+async def test_a_deletion_that_was_cut_short_is_finished_by_tidy(monkeypatch):
+    with record(PATH):
+        await say(Counter(), "walrus")
+        await say(Counter(), "heron")
+    whole, (first, second) = PATH.read_bytes(), roots()
+    kept = {key: body for key, body in requests().items() if key[0] == second}
+    for turns in range(5):
+        PATH.write_bytes(whole)
+        with monkeypatch.context() as patch, pytest.raises(IndexError):
+            between_turns(patch, list(range(turns)).pop)
+            delete_runs(PATH, [first])
+        assert roots() == [second]
+        tidy(PATH)
+        assert requests() == kept and not on_disk("walrus")
+
+
+@pytest.mark.parametrize("turn", range(6))
+async def test_what_is_recorded_during_a_deletion_keeps_the_messages_that_it_shares(monkeypatch, turn):
+    owner, later, rests = Counter(), [], itertools.count()
+    with record(PATH):
+        await say(owner, "walrus", "t")
+    with observe(later.append):
+        await say(owner, "heron", "t")
+    with closing(TraceWriter(whole := Path("whole.ptrace"))) as writer:
+        for event in later:
+            writer.add(event)
+
+    def write():
+        if next(rests) == turn:
+            with closing(TraceWriter(PATH)) as writer:
+                for event in later:
+                    writer.add(event)
+                assert writer.flush(5)
+
+    between_turns(monkeypatch, write)
+    delete_runs(PATH, roots())
+    assert requests() == requests(whole) and b"walrus" in b"".join(requests().values())
 
 
 def test_space_comes_back_and_numbers_do_not():
