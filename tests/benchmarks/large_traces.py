@@ -32,10 +32,11 @@ from workbench.window import MainWindow
 RATE = 50_000
 
 
-def peak():
+def memory(field="VmHWM"):
+    """In MiB, on Linux. The default is the peak."""
     status = Path("/proc/self/status")
-    found = status.exists() and re.search(r"VmHWM:\s*(\d+)", status.read_text())
-    return f"{int(found[1]) / 1024:.0f} MiB" if found else "unknown memory"
+    found = status.exists() and re.search(rf"{field}:\s*(\d+)", status.read_text())
+    return int(found[1]) / 1024 if found else float("nan")
 
 
 def load():
@@ -117,7 +118,7 @@ def main():
     if options.one:
         name, folder, shape, count = options.one
         QApplication(sys.argv)
-        print(f"{globals()[name](Path(folder), shape, int(count))}; {peak()}")
+        print(f"{globals()[name](Path(folder), shape, int(count))}; {memory():.0f} MiB")
         return
     for shape in options.shapes:
         for size in options.sizes:

@@ -2,14 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable
+from time import monotonic
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from peteos.debug import Notice
+from peteos.debug import Done, Notice
 from peteos.events import Event
 
-_FRAME_MS = 33
-_FRAME_ITEMS = 1000
+_FRAME_SECONDS = 0.028
+_TURN_SECONDS = 0.008
+_BATCH_ITEMS = 500
+_FLOOD_ITEMS = 100
+"""More than this many a frame are a flood."""
+_FLOOD_SECONDS = 0.1
 
 
 class Bridge(QObject):
@@ -23,14 +28,18 @@ class Bridge(QObject):
         self._inbox: deque[Event | Notice] = deque()
         self._armed = False
         self._closed = False
-        self._timer = QTimer(self, singleShot=True, interval=_FRAME_MS)
+        self._due = 0.0
+        self.calm_at = 0.0
+        """When the latest flood counts as over."""
+        self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._drain)
         self._woken.connect(self._wait, Qt.ConnectionType.QueuedConnection)
 
     def post(self, item: Event | Notice) -> None:
         if not self._closed:
             self._inbox.append(item)
-            self.wake()
+            if not self._armed:
+                self.wake()
 
     def wake(self) -> None:
         """Ask for a batch, even an empty one."""
@@ -43,14 +52,28 @@ class Bridge(QObject):
         self._timer.stop()
 
     def _wait(self) -> None:
-        # A flood comes in small batches with no pause, so that input and painting get in between.
-        self._timer.start(0 if len(self._inbox) >= _FRAME_ITEMS else _FRAME_MS)
+        self._timer.start(max(int((self._due - monotonic()) * 1000), 0))
 
     def _drain(self) -> None:
-        if self._closed:
-            return
-        self._armed = False
-        batch = [self._inbox.popleft() for _ in range(min(len(self._inbox), _FRAME_ITEMS))]
-        if self._inbox:
-            self.wake()
-        self._receive(batch)
+        """A backlog comes in short turns with no pause, so that input and painting get in between."""
+        self._armed, began, left = False, monotonic(), len(self._inbox)
+        if left > _FLOOD_ITEMS:
+            self.calm_at = began + _FLOOD_SECONDS
+        while not self._closed:
+            batch = self._take(min(left, _BATCH_ITEMS))
+            left -= len(batch)
+            self._due = began if left else began + _FRAME_SECONDS
+            if left:  # Now, because a listener may raise, or wait in a dialog.
+                self.wake()
+            self._receive(batch)
+            if not (left and self._inbox) or monotonic() > began + _TURN_SECONDS:
+                return
+
+    def _take(self, most: int) -> list[Event | Notice]:
+        """An answer ends a batch, because what waits for it may be slow."""
+        batch: list[Event | Notice] = []
+        for _ in range(min(most, len(self._inbox))):
+            batch.append(item := self._inbox.popleft())
+            if type(item) is Done:
+                break
+        return batch

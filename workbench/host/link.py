@@ -85,6 +85,7 @@ class Link:
         self._bridge.post(item)
 
     def _receive(self, batch: list[Event | Notice]) -> None:
+        self.workspace.calm_at = self._bridge.calm_at
         self.workspace.receive(batch)
         if self._closed:  # An answer may have closed the window.
             return

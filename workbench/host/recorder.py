@@ -13,6 +13,7 @@ from workbench.state import Workspace
 from workbench.state.library import Library, library_of
 
 _LONGEST_REST = 0.25
+_FLOOD_REST = 0.1
 _PATIENCE = 0.1
 """How long a backlog may keep what is already written from being announced."""
 
@@ -30,7 +31,7 @@ class Recorder:
 
     def serve(self, workspace: Workspace) -> None:
         """Let a workspace's library steer the recording. Call it before any panel is built."""
-        self._library = library_of(workspace)
+        self._workspace, self._library = workspace, library_of(workspace)
         self._library.attach(self.writer)
         self._rested = 0.0
         self._timer = QTimer(singleShot=True)
@@ -46,7 +47,8 @@ class Recorder:
         began = monotonic()
         if self._library:
             self._library.check()
-        self._rested = began + min(5 * (monotonic() - began), _LONGEST_REST)
+        rest = max(5 * (monotonic() - began), _FLOOD_REST * self._workspace.flooded)
+        self._rested = began + min(rest, _LONGEST_REST)
 
     def add(self, event: Event) -> None:
         if type(event) is not TextDelta:

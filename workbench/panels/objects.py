@@ -8,12 +8,13 @@ from PySide6.QtWidgets import QHeaderView, QStackedLayout, QWidget
 from peteos.debug import Notice, Origin
 from workbench import theme
 from workbench.state import Selection, Workspace
-from workbench.state.instances import Instances, instances_of
-from workbench.state.objects import Objects, Row, Status, objects_of
+from workbench.state.instances import instances_of
+from workbench.state.objects import Row, Status, objects_of
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import one_line, plain_tip
 from workbench.widgets.listen import listen
 from workbench.widgets.noted_tree import NOTE_ROLE, TOP, Index, NotedTree
+from workbench.widgets.pacing import Paced
 
 # A word short enough for a narrow dock, an icon and a colour.
 _LOOKS = {
@@ -32,14 +33,17 @@ _Role = Qt.ItemDataRole
 
 
 class ObjectsModel(QAbstractItemModel):
-    def __init__(self, objects: Objects, instances: Instances, parent: QObject | None = None) -> None:
+    def __init__(self, workspace: Workspace, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._objects, self._instances = objects, instances
+        self._objects = objects = objects_of(workspace)
+        self._instances = instances_of(workspace)
+        self._changed: set[str] = set()
+        self._update_soon = Paced(workspace, self, self._update)
         # The state grows first; views may see only the rows that they have been told of.
         self._counts: dict[Row, int] = {}
         self._insert([objects.top, *(node.rows[0] for node in objects.nodes.values())])
         listen(self, objects.grown, self._insert)
-        listen(self, objects.changed, self._update)
+        listen(self, objects.changed, self._note_changed)
 
     def row_at(self, index: Index) -> Row:
         row: Row = index.internalPointer() or self._objects.top
@@ -132,8 +136,13 @@ class ObjectsModel(QAbstractItemModel):
                 self._counts[parent] = count
                 self.endInsertRows()
 
-    def _update(self, changed: set[str]) -> None:
+    def _note_changed(self, changed: set[str]) -> None:
+        self._changed |= changed
+        self._update_soon()
+
+    def _update(self) -> None:
         """Announce one range for each parent, however many of its children changed."""
+        changed, self._changed = self._changed, set()
         positions: dict[Row, list[int]] = {}
         for object_id in changed:
             for row in self._objects.nodes[object_id].rows:
@@ -160,7 +169,7 @@ class ObjectsPanel(QWidget):
         self._objects = objects_of(workspace)
         self._following = False
         self._instances = instances_of(workspace)
-        self.model = ObjectsModel(self._objects, self._instances, self)
+        self.model = ObjectsModel(workspace, self)
         self.tree = _Tree("Object tree")
         self.tree.setModel(self.model)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)

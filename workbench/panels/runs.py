@@ -37,9 +37,11 @@ from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import clock, one_line, plain_tip, took
 from workbench.widgets.line import Text, paint_line
 from workbench.widgets.listen import listen
+from workbench.widgets.pacing import Paced
 from workbench.widgets.spending import spent
 
 PAGE = 200
+_KEPT = 5 * PAGE
 _INDENT, _DEEPEST = 14, 4
 Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
@@ -136,6 +138,18 @@ class RunsModel(QAbstractListModel):
         else:
             self._insert(newer)
 
+    def trim(self, used: int) -> None:
+        """Let go of the oldest rows, past row `used`, so that a long session does not hold every run."""
+        kept, numbers = used + _KEPT, [run.number for run in self.runs]
+        # A newer fork may be listed down there, and would not be fetched again.
+        if len(numbers) > kept and max(numbers[kept:]) < min(numbers[:kept]):
+            self.beginRemoveRows(_ROOT, kept, len(self.runs) - 1)
+            for run in self.runs[kept:]:
+                self.origins.pop(run.id, None)
+            del self.runs[kept:]
+            self._has_older = True
+            self.endRemoveRows()
+
     def _insert(self, new: list[Span]) -> None:
         wanted, ids = self._arranged(new), {run.id for run in new}
         if [run for run in wanted if run.id not in ids] != self.runs:  # A fork's own run has been fetched.
@@ -213,7 +227,7 @@ class RunsPanel(QWidget):
         column.addWidget(self.shelf)
         column.addLayout(self._pages, 1)
         listen(self, workspace.replaced, self.model.reload)
-        listen(self, workspace.stored, self._refresh)
+        listen(self, workspace.stored, Paced(workspace, self, self._refresh))
         listen(self, workspace.selection_changed, self._mark)
         self._refresh()
 
@@ -236,6 +250,7 @@ class RunsPanel(QWidget):
         self._pages.setCurrentIndex(bool(self.model.runs))
         if top and (row := self._row_of(top.id)) not in (-1, bar.value()):
             self.view.scrollTo(self.model.index(row), QListView.ScrollHint.PositionAtTop)
+        self.model.trim(max([bar.value(), *(index.row() for index in self.view.selectedIndexes())]))
         if not self.view.selectionModel().hasSelection():
             self._mark(self._workspace.selection)
 

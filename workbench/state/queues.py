@@ -4,6 +4,15 @@ from dataclasses import dataclass, field
 
 from peteos import events as ev
 
+_TELLING = {
+    ev.RunStarted,
+    ev.RunFinished,
+    ev.MessageQueued,
+    ev.MessageDrained,
+    ev.MessageWithdrawn,
+    ev.QueueReordered,
+}
+
 
 @dataclass(slots=True)
 class Queue:
@@ -19,7 +28,7 @@ class Queues:
 
     def take(self, events: list[ev.Event]) -> bool:
         """Return whether anything changed."""
-        return sum(map(self._take, events)) > 0
+        return sum(self._take(event) for event in events if type(event) in _TELLING) > 0
 
     def _take(self, event: ev.Event) -> bool:
         if isinstance(event, ev.RunStarted):

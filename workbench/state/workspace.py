@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from peteos.debug import (
@@ -51,6 +52,7 @@ class Workspace:
         self.models = ModelList()
         self.python = sys.executable
         """The one that runs user code."""
+        self.calm_at = 0.0
 
         self.stored: Signal[[]] = Signal()
         self.replaced: Signal[[]] = Signal()
@@ -78,6 +80,11 @@ class Workspace:
     def working(self) -> bool:
         """Whether a run or a command is under way."""
         return bool(self.active_runs or self._waiting)
+
+    @property
+    def flooded(self) -> bool:
+        """Whether events come too fast for each batch to be drawn."""
+        return monotonic() < self.calm_at
 
     @property
     def model(self) -> str:
@@ -235,13 +242,14 @@ class Workspace:
     def _take_events(self, events: list[Event]) -> None:
         changed = False
         for event in events:
-            if isinstance(event, ObjectSeen):
+            if type(event) is ObjectSeen:
                 self.live_objects.setdefault(event.object, "")
                 self._kinds[event.object] = event.module, event.class_name
-            elif isinstance(event, RunStarted) and not event.parent_run:
+            elif type(event) is RunStarted and not event.parent_run:
                 self.active_runs[event.run] = event.object
                 changed = True
-            elif isinstance(event, RunFinished) and self.active_runs.pop(event.run, None):
+            elif type(event) is RunFinished and event.run in self.active_runs:
+                del self.active_runs[event.run]
                 changed = True
         self.events.emit(events)
         if changed:

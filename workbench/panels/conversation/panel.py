@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
 
 from peteos.debug import PERSON
-from peteos.events import Event, ModelRequested, RunPaused, RunResumed
+from peteos.events import Event, ModelRequested, RunPaused, RunResumed, TextDelta
 from peteos.trace import Span
 from workbench.panels.conversation.composer import Composer
 from workbench.panels.conversation.model import TranscriptModel
@@ -19,6 +19,7 @@ from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import counted
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
+from workbench.widgets.pacing import Paced
 from workbench.widgets.pictures import pictures_of
 
 
@@ -48,6 +49,7 @@ class ConversationPanel(QWidget):
         self.welcome = Welcome(workspace)
         self.composer = Composer(workspace)
         self._pages = QStackedWidget()
+        self._restate_soon = Paced(workspace, self, self._restate)
         self._lay_out()
         self.setFocusProxy(self.composer.prompt)
         self.view.chosen.connect(self._choose)
@@ -141,11 +143,15 @@ class ConversationPanel(QWidget):
         self._update()
 
     def _on_events(self, events: list[Event]) -> None:
-        runs = {event.run for event in events}
-        if any(isinstance(event, RunPaused | RunResumed) for event in events):
+        shown = {entry.span.run for entry in self.model.entries}
+        kinds = {type(event) for event in events if event.run in shown}
+        if kinds & {RunPaused, RunResumed}:
             self.model.forget("model", "tool")  # An open one says whether it is paused.
-        if any(entry.span.run in runs for entry in self.model.entries):
-            self.view.set_entries(self._transcript.entries())
+        if kinds:
+            (self._restate if TextDelta in kinds else self._restate_soon)()
+
+    def _restate(self) -> None:
+        self.view.set_entries(self._transcript.entries())
 
     def _on_costs(self, of_requests: bool) -> None:
         self.model.forget("run", "outcome", *["model"] * of_requests)

@@ -20,6 +20,7 @@ from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import one_line
 from workbench.widgets.labels import plain_label
 from workbench.widgets.listen import listen
+from workbench.widgets.pacing import Paced
 
 MAX_ROWS = 500
 """Of messages, and of runs to choose from."""
@@ -90,6 +91,7 @@ class QueuePanel(TablePanel):
         self.send_button.clicked.connect(self._send)
         self.table.itemSelectionChanged.connect(self._enable)
         self.table.itemActivated.connect(self._edit)
+        self._show_soon = Paced(workspace, self, self._show)
         listen(self, workspace.events, self._on_events)
         listen(self, workspace.selection_changed, self._on_selection)
 
@@ -99,7 +101,7 @@ class QueuePanel(TablePanel):
 
     def _on_events(self, events: list[Event]) -> None:
         if self._queues.take(events) and self.isVisible():
-            self._show()
+            self._show_soon()
 
     def _on_selection(self, selection: Selection) -> None:
         if selection.run in self._queues.runs and not self.text.text():
@@ -107,6 +109,8 @@ class QueuePanel(TablePanel):
 
     def _address(self, run: str) -> None:
         self._wanted = run
+        if not self.isVisible():
+            return
         self._list_runs()
         self._enable()
 

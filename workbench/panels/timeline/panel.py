@@ -26,6 +26,7 @@ from workbench.state.objects import objects_of
 from workbench.state.timeline_session import TimelineSession
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import counted, duration
+from workbench.widgets.pacing import Paced
 
 _FRAME_MS = 33
 _SLOWEST_FRAME_MS = 500
@@ -59,6 +60,7 @@ class TimelinePanel(QWidget):
         self.all_runs = QCheckBox("All runs")
         self.all_runs.setToolTip("Show every run, not only the selected one and its sub-agents")
         self.timer = QTimer(self, singleShot=True)
+        self._redraw = Paced(workspace, self, self.canvas.refresh)
         self._to_reveal = False
         self._add_actions()
         self._arrange()
@@ -68,7 +70,7 @@ class TimelinePanel(QWidget):
         self.canvas.moved.connect(self._show_state)
         self.session.wanted.connect(self._wake)
         workspace.selection_changed.connect(self._show_object)
-        objects_of(workspace).changed.connect(lambda _: self.canvas.viewport().update())
+        objects_of(workspace).grown.connect(Paced(workspace, self, self.canvas.viewport().update))
         self._show_state()
 
     def sizeHint(self) -> QSize:
@@ -151,8 +153,8 @@ class TimelinePanel(QWidget):
         importing = bool(session.timeline.count) and _numpy_import().is_alive()
         self.hint.setText("Loading…" if session.loading or importing else _HINT)
         self._pages.setCurrentWidget(self.canvas if session.timeline.count and not importing else self.hint)
-        self.canvas.refresh()
         self._to_reveal |= found is not None
+        (self.canvas.refresh if self._to_reveal else self._redraw)()
         if self._to_reveal and not importing:
             self._to_reveal = False
             if session.picked:

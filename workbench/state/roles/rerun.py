@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from peteos.debug import Command, CreateInstance, Invoke, Problem
-from peteos.events import Event, ObjectSeen, RunStarted
+from peteos.events import Event, ObjectSeen, RunFinished, RunStarted
 from workbench.state.instances import instances_of
 from workbench.state.signal import Signal
 
@@ -60,14 +60,18 @@ class Rerun:
 
     def _on_answer(self, command: Command, value: Any) -> None:
         if isinstance(command, Invoke):
+            wanted = {*self._latest.values(), *self._roots.values()}
+            self._prompts = {run: sent for run, sent in self._prompts.items() if run in wanted}
             self._prompts[value] = command
             self.changed.emit()
 
     def _on_events(self, events: list[Event]) -> None:
         for event in events:
-            if isinstance(event, RunStarted):
+            if type(event) is RunStarted:
                 root = self._roots[event.run] = self._roots.get(event.parent_run, event.run)
                 self._latest[event.role.name] = root
-            elif isinstance(event, ObjectSeen):
+            elif type(event) is RunFinished:
+                self._roots.pop(event.run, None)
+            elif type(event) is ObjectSeen:
                 self._kinds[event.object] = event.module, event.class_name
                 self.roles[event.object] = event.role
