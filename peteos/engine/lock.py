@@ -14,6 +14,7 @@ from peteos.errors import DeadlockError
 _mutex = threading.RLock()
 _held: set["Lock"] = set()
 _held_by_hand: set["Lock"] = set()
+_waiting: dict[threading.Thread, int] = {}
 # Tells apart the jobs that one pool thread runs for `asyncio.to_thread`.
 _flow: ContextVar[object] = ContextVar("peteos.flow", default=None)
 _outer: "ContextVar[Claim | None]" = ContextVar("peteos.outer_claim", default=None)
@@ -44,7 +45,7 @@ class Claim:
             yield from (lock for lock in _held_by_hand if claim._continues(lock.holder))
             claim = claim.parent
         if self.by_hand:  # It blocks its thread, and so every run on that thread's loop.
-            yield from (lock for lock in _held if any(map(self._blocks, lock.ahead_of(self))))
+            yield from (lock for lock in _held if any(map(self._blocks, lock.rivals_of(self))))
 
     def _blocks(self, other: "Claim") -> bool:
         return other.thread is self.thread and (other.task is not None or other.flow is self.flow)
@@ -63,10 +64,11 @@ class Lock:
         self.holder: Claim | None = None
         self.waiters: OrderedDict[Claim, Callable[[], object]] = OrderedDict()
 
-    def ahead_of(self, claim: Claim) -> Iterator[Claim]:
+    def rivals_of(self, claim: Claim) -> Iterator[Claim]:
+        """Yield the holder, and the waiters ahead of the claim if any other waits on its thread."""
         if self.holder:
             yield self.holder
-        if claim.lock is self:
+        if claim.lock is self and _waiting.get(claim.thread, 0) > (claim in self.waiters):
             for waiter in self.waiters:
                 if waiter is claim:
                     return
@@ -108,13 +110,15 @@ class Lock:
         """Free the lock if the claim holds it, and otherwise stop waiting."""
         with _mutex:
             if self.holder is not claim:
-                self.waiters.pop(claim, None)
+                if claim in self.waiters:
+                    self._dismiss(claim)
                 return
             self.holder = None
             _held.discard(self)
             _held_by_hand.discard(self)
             while self.waiters:
-                waiter, wake = self.waiters.popitem(last=False)
+                waiter = next(iter(self.waiters))
+                wake = self._dismiss(waiter)
                 try:
                     wake()
                 except RuntimeError:  # Its loop was closed.
@@ -139,6 +143,12 @@ class Lock:
                 raise RuntimeError(f"{self.name}.release() needs an earlier acquire().")
             self.leave(self.holder)
 
+    def _dismiss(self, waiter: Claim) -> Callable[[], object]:
+        _waiting[waiter.thread] -= 1
+        if not _waiting[waiter.thread]:
+            del _waiting[waiter.thread]
+        return self.waiters.pop(waiter)
+
     def _give(self, claim: Claim) -> None:
         self.holder = claim
         _held.add(self)
@@ -159,6 +169,7 @@ class Lock:
                 )
                 raise DeadlockError(f"Waiting for {self.name} could never end ({names}): {why}.")
             self.waiters[claim] = wake
+            _waiting[claim.thread] = _waiting.get(claim.thread, 0) + 1
             return True
 
     def _cycle(self, claim: Claim) -> tuple["Lock", ...] | None:

@@ -16,7 +16,7 @@ from peteos.engine.loop import execute
 from peteos.engine.runner import Runner
 from peteos.errors import Error
 from peteos.objects.definition import Agentic, Definition, describe
-from peteos.objects.holdings import sub_agents
+from peteos.objects.holdings import Holdings, sub_agents
 from peteos.persona import Role, RoleManager
 from peteos.tools import Tool
 from peteos.tools.builtin import INVOKE_SUB_AGENT, BuiltinTool, OutputTool
@@ -79,12 +79,7 @@ class ObjectAgent(Agent):
         return _toolset(definition, extra, tool_filter, run.output, role.behavior_policy == "continuous")
 
     def path_to(self, run: Runner, other: object) -> str:
-        # Looked up once a step, so that calling each of n workers does not cost n squared.
-        step, paths = run.notes.get("paths", (-1, {}))
-        if step != run.step:
-            paths = {id(sub): (path, sub) for path, sub in sub_agents(run.object).items()}
-            run.notes["paths"] = run.step, paths
-        return str(paths.get(id(other), ("",))[0])
+        return _holdings(run).path_of(other)
 
     def saved(self) -> "SavedAgent":
         threads = {name: thread.settled() for name, thread in self.threads.copy().items()}
@@ -172,21 +167,32 @@ def _delegation_tool(listed: tuple[tuple[str, str], ...], count: int) -> Tool:
     return tool
 
 
-def find_target(owner: Agentic, target: str) -> Any:
-    held = sub_agents(owner)
+def _holdings(run: Runner, *, afresh: bool = False) -> Holdings:
+    """Searched once a step, so that calling each of n workers does not cost n squared."""
+    if afresh or run.notes.get(Holdings, (None,))[0] != run.step:
+        run.notes[Holdings] = run.step, Holdings(run.object)
+    held: Holdings = run.notes[Holdings][1]
+    return held
+
+
+def find_target(owner: Agentic, run: Runner | None, target: str) -> Any:
+    """`run` is the owner's, if it has one going."""
     path = target.strip().removeprefix("self.")
-    for spelling in (path, path.replace('"', "'"), path.replace("[", "['").replace("]", "']")):
-        if spelling in held:
-            return held[spelling]
+    spellings = (path, path.replace('"', "'"), path.replace("[", "['").replace("]", "']"))
+    for afresh in (False, True):  # An earlier call of this step may have added or moved it.
+        held = _holdings(run, afresh=afresh) if run else Holdings(owner)
+        for spelling in spellings:
+            if (found := held.get(spelling)) is not None:
+                return found
     known = list(itertools.islice(held, _LISTED_TARGETS))
     raise LookupError(
         f"There is no sub-agent {target!r}. The targets are {', '.join(known)}{suggest(path, known)}"
     )
 
 
-async def delegate(owner: Any, _runner: Runner, target: str, prompt: str) -> Any:
+async def delegate(owner: Any, runner: Runner | None, target: str, prompt: str) -> Any:
     # Not through `owner.invoke`, a name that the user's class may have put to its own use.
-    run = Runner(agent_of(find_target(owner, target)))
+    run = Runner(agent_of(find_target(owner, runner, target)))
     answer = await execute(run, Message.from_text("user", prompt))
     if isinstance(answer, Error):
         raise RuntimeError(f"{target} could not do the task: {answer.message}")

@@ -45,7 +45,8 @@ class Holdings:
             if not there or container[key] is not value:
                 return None
             _, value, key, above = above
-        return found[1] if dict(_attributes(self._owner)).get(key) is value else None
+        own = vars(self._owner)
+        return found[1] if (own if key in own else dict(_attributes(self._owner))).get(key) is value else None
 
 
 def _places(owner: object) -> list[_Place]:

@@ -49,6 +49,8 @@ class Signature:
             self.schema = adapter.json_schema(schema_generator=_Terse)
         except (PydanticUserError, PydanticUndefinedAnnotation) as error:
             raise TypeError(_blame(named, error.message)) from error
+        except RecursionError:
+            raise TypeError("its types nest too deeply; 30 classes, one in another, still fit") from None
         self._validate = adapter.validator.validate_json
         self._validate_python = adapter.validator.validate_python
         self.schema.setdefault("properties", {})

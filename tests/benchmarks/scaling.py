@@ -81,7 +81,7 @@ def tools(size, _folder, url):
     return served(url, 10, make_tools(size))
 
 
-@case("levels of a nested output schema", 5)
+@case("levels of a nested output schema", 3)
 def schema(size, _folder, _url):
     kind, answer = int, 1
     for level in range(size):

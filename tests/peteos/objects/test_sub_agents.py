@@ -1,7 +1,7 @@
 import pytest
 
 from peteos import BackendError, Error
-from peteos.objects import sub_agents
+from peteos.objects import holdings, sub_agents
 from peteos.testing import FunctionModel, ScriptedModel, answers, calls, gives_up, says
 from tests.support.agents import Counter, Doer, Total, history, last_result
 
@@ -91,3 +91,35 @@ async def test_runs_nest_to_a_stated_depth():
 
     with FunctionModel(play):
         assert "64 deep at most" in await Doer(deeper).invoke_agent("Go.")
+
+
+@pytest.mark.parametrize("change", ["swap", "replace list", "remove"])
+async def test_a_target_is_whoever_is_at_its_path_when_the_call_is_made(change):
+    first, second = Counter(), Counter()
+
+    async def job(boss, _runner):
+        if change == "swap":
+            boss.teams["a"].reverse()
+        else:
+            boss.teams = {"a": [second] if change == "replace list" else []}
+
+    boss = Doer(job)
+    boss.teams = {"a": [first, second]}
+    ask = calls("invoke_sub_agent", target="teams['a'][0]", prompt="Go.")
+    turn = [calls("add", amount=1), says("added")]
+    steps = turn if change == "remove" else turn * 2
+    with ScriptedModel(ask + calls("work") + ask, *steps, says("done")) as model:
+        await boss.invoke_agent("Go.")
+    assert (first.count, second.count) == (1, int(change != "remove"))
+    assert ("There is no sub-agent" in model.requests[-1].messages[-1].text) == (change == "remove")
+
+
+async def test_the_workers_are_not_searched_again_for_each_call(monkeypatch):
+    searches, search = [], holdings._places
+    monkeypatch.setattr(holdings, "_places", lambda owner: searches.append(owner) or search(owner))
+    boss = Doer()
+    boss.workers = [Counter() for _ in range(20)]
+    each = [calls("invoke_sub_agent", target=f"workers[{n}]", prompt="Go.") for n in range(20)]
+    with ScriptedModel(sum(each, says("")), *[says("done")] * 21):
+        await boss.invoke_agent("Go.")
+    assert 0 < len(searches) < 5

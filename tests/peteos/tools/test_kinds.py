@@ -8,11 +8,13 @@ import threading
 from dataclasses import dataclass
 
 import attrs
+import pydantic
 import pytest
 
 from peteos import AgenticObject, tool
 from peteos.errors import ToolDefinitionError
 from peteos.tools import result_text
+from peteos.tools.builtin import output_tool
 from tests.support.agents import result_of
 
 
@@ -118,3 +120,11 @@ def test_endless_iterators_inside_a_result_are_cut():
 def test_views_and_attrs_objects_are_json():
     point = attrs.make_class("Point", ["x"])(1)
     assert result_text([{"a": 1}.keys(), {"a": point}.values()]) == '[["a"],[{"x":1}]]'
+
+
+def test_a_type_that_nests_too_deeply_is_refused_by_name():
+    kind = int
+    for level in range(80):
+        kind = pydantic.create_model(f"Level{level}", inner=(list[kind], ...))
+    with pytest.raises(ToolDefinitionError, match=r"Level79 .* nest too deeply"):
+        output_tool(kind)
