@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from decimal import Decimal
 
 import pytest
 
@@ -9,6 +10,7 @@ from peteos import AgenticObject, agentic_object, approve_with, tool
 from peteos.conversation import ToolCall
 from peteos.testing import FunctionModel, ScriptedModel, Step, calls, says
 from peteos.trace import Trace, compare_runs, measure_run, record, whole_text
+from tests.support.spending import write_billed_run
 
 
 class Clerk(AgenticObject):
@@ -98,3 +100,10 @@ async def test_an_unfinished_run_has_not_diverged_and_a_persons_time_is_not_coun
         assert measure.ns == pytest.approx(run.end_ns - run.start_ns - (wait.end_ns - wait.start_ns))
         assert (measure.steps, measure.tokens, measure.dollars) == (2, None, None)
         assert compare_runs(trace, run.id, run.id, lambda: True) is None
+
+
+def test_a_billed_run_is_measured_in_tokens_and_dollars():
+    write_billed_run("runs.ptrace", 2)
+    with Trace("runs.ptrace") as trace:
+        measure = measure_run(trace, trace.runs()[0].id)
+    assert (measure.steps, measure.tokens, measure.dollars) == (2, 1880, Decimal("0.0053"))

@@ -1,0 +1,72 @@
+"""The table of a batch: a row for each variant, and under it one for each trial."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
+
+from peteos.debug import Figures, Trial
+from peteos.trace import Measure
+from workbench import theme
+from workbench.panels.compare.figures import METRICS, VERDICTS, in_words, left_out, letter, mean_of, rate_of
+from workbench.panels.debugging.table import FlatTable, id_of, table_row
+from workbench.state.trials import Batch
+from workbench.widgets.format import one_line, plain_tip
+
+_WIDTHS = {"Variant": 24, "Passed": 13, **{title: 9 for title, _ in METRICS.values()}, "Notes": 8}
+_OPEN_ROWS = 12
+
+
+def _write(item: QTreeWidgetItem, texts: list[str]) -> None:
+    for column, text in enumerate(texts):
+        item.setText(column, one_line(text))
+        item.setToolTip(column, plain_tip(text))
+
+
+class ResultsTable(FlatTable):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Results of the trials")
+        self.setHeaderLabels(list(_WIDTHS))
+        self.setUniformRowHeights(True)
+        self.setIndentation(14)
+        self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
+        self.setTextElideMode(Qt.TextElideMode.ElideRight)
+        for column, width in enumerate(_WIDTHS.values()):
+            self.setColumnWidth(column, width * self.fontMetrics().horizontalAdvance("0"))
+        self._batch: Batch | None = None
+        self._rows: dict[tuple[int, int], tuple[QTreeWidgetItem, Trial, Measure | None]] = {}
+        self._groups: list[QTreeWidgetItem] = []
+
+    def chosen_runs(self) -> list[str]:
+        return [run for item in self.selectedItems() if (run := id_of(item))]
+
+    def show_batch(self, batch: Batch, groups: list[Figures], measures: dict[str, Measure]) -> None:
+        if batch is not self._batch:
+            self._begin(batch)
+        for variant, (item, figures) in enumerate(zip(self._groups, groups, strict=True)):
+            counts = f" ({figures.verdicts['passed']}/{figures.judged})" if figures.judged else ""
+            name = f"{letter(variant)}: {batch.labels[variant]}"
+            means = (mean_of(figures, metric) for metric in METRICS)
+            _write(item, [name, rate_of(figures) + counts, *means, left_out(figures)])
+        for key, trial in batch.trials.items():
+            measure, known = measures.get(trial.run), self._rows.get(key)
+            if known and known[1] is trial and known[2] is measure:
+                continue
+            item = known[0] if known else table_row(trial.run, [])
+            label, *icon = VERDICTS[trial.verdict]
+            used = (in_words(metric, getattr(measure, metric)) if measure else "" for metric in METRICS)
+            _write(item, [f"Trial {trial.number}", label, *used, trial.note])
+            item.setIcon(1, theme.icon(*icon))
+            self._rows[key] = item, trial, measure
+            if not known:
+                self._groups[trial.variant].addChild(item)
+
+    def _begin(self, batch: Batch) -> None:
+        self._batch, self._rows = batch, {}
+        self._groups = [table_row("", []) for _ in batch.labels]
+        self.clear()
+        self.addTopLevelItems(self._groups)
+        bold = self.font()
+        bold.setBold(True)
+        for item in self._groups:
+            item.setFont(0, bold)
+            item.setExpanded(batch.total <= _OPEN_ROWS)

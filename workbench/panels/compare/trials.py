@@ -1,0 +1,183 @@
+"""The form for trials, beside their progress, table and plot."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QSplitter,
+    QStackedWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from peteos.debug import Problem
+from peteos.trace import Measure, Trace, measure_run
+from workbench.panels.compare.choices import Choice
+from workbench.panels.compare.form import TrialsForm
+from workbench.panels.compare.plot import TrialsPlot
+from workbench.panels.compare.results import ResultsTable
+from workbench.panels.debugging.table import id_of
+from workbench.state import Workspace
+from workbench.state.trials import Batch, Trials
+from workbench.widgets.banner import Banner
+from workbench.widgets.empty import EmptyHint
+from workbench.widgets.flat_button import flat_button
+from workbench.widgets.labels import plain_label
+from workbench.widgets.listen import listen
+from workbench.widgets.reader import Reader
+
+_HINT = "Run one prompt several times under each variant, and see which does best."
+_REFRESH_MS = 100
+_MOST_PLOTTED = 260
+
+
+def _scrolled(widget: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(widget)
+    return area
+
+
+class TrialsPage(QSplitter):
+    opened = Signal(str)
+    paired = Signal(str, str)
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(handleWidth=1, childrenCollapsible=False)
+        self.state = state = Trials(workspace)
+        self.form, self.table, self.plot = TrialsForm(workspace, state), ResultsTable(), TrialsPlot()
+        self.start_button, self.cancel_button = QPushButton("Run trials"), QPushButton("Cancel")
+        self.start_button.setProperty("primary", True)
+        self.progress, self.status = QProgressBar(textVisible=False), plain_label(muted=True)
+        self.progress.setAccessibleName("Progress of the trials")
+        self.batches = Choice("Batch of trials")
+        self.pair_button = flat_button("Compare two", tip="Show the two selected trials side by side")
+        self.problem, self.warning = Banner("Trials cannot run"), Banner("Trials not judged", "warning")
+        self._pages, self._plotted = QStackedWidget(), _scrolled(self.plot)
+        self._reader, self._stale = Reader(workspace, self), False
+        self._warned: tuple[Batch | None, str] = None, ""
+        self._later = QTimer(self, singleShot=True, interval=_REFRESH_MS)
+        self._lay_out()
+        self._later.timeout.connect(self._refresh)
+        self.start_button.clicked.connect(self.form.start)
+        self.cancel_button.clicked.connect(lambda: state.cancel())
+        self.form.changed.connect(self._enable)
+        self.form.complained.connect(self._complain)
+        self.batches.currentIndexChanged.connect(self._refresh)
+        self.table.itemActivated.connect(self._open)
+        self.table.itemSelectionChanged.connect(self._enable)
+        self.pair_button.clicked.connect(lambda: self.paired.emit(*self.table.chosen_runs()))
+        listen(self, state.changed, self._on_change)
+        listen(self, state.refused, self._on_refusal)
+        listen(self, workspace.stored, self._measure)
+        self._enable()
+
+    def _lay_out(self) -> None:
+        asking, showing, bar, buttons = QWidget(), QWidget(), QHBoxLayout(), QHBoxLayout()
+        buttons.setContentsMargins(10, 6, 10, 8)
+        bar.setContentsMargins(8, 6, 8, 6)
+        self.progress.setFixedHeight(8)
+        buttons.addWidget(self.start_button)
+        buttons.addWidget(self.cancel_button)
+        buttons.addWidget(self.progress, 1)
+        buttons.addStretch()
+        bar.addWidget(self.batches, 1)
+        bar.addWidget(self.status)
+        bar.addWidget(self.pair_button)
+        left, right = QVBoxLayout(asking), QVBoxLayout(showing)
+        left.addWidget(_scrolled(self.form), 1)
+        left.addWidget(self.problem)
+        left.addLayout(buttons)
+        right.addLayout(bar)
+        right.addWidget(self.warning)
+        right.addWidget(self._plotted)
+        right.addWidget(self.table, 1)
+        for layout in (left, right):
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(0)
+        bar.setSpacing(8)
+        buttons.setSpacing(8)
+        self._pages.addWidget(EmptyHint(_HINT))
+        self._pages.addWidget(showing)
+        self.addWidget(asking)
+        self.addWidget(self._pages)
+        self.setSizes([350, 650])
+
+    @property
+    def batch(self) -> Batch | None:
+        return next((each for each in self.state.batches if each.command.id == self.batches.chosen), None)
+
+    def _enable(self) -> None:
+        going = self.state.going is not None
+        self.start_button.setEnabled(self.form.ready and not going)
+        self.cancel_button.setVisible(going)
+        self.progress.setVisible(going)
+        self.pair_button.setEnabled(len(self.table.chosen_runs()) == 2)
+
+    def _complain(self, text: str) -> None:
+        if text:
+            self.problem.show_text(text)
+        else:
+            self.problem.hide()
+
+    def _on_refusal(self, problem: Problem) -> None:
+        self.problem.show_text(problem.message, problem.traceback)
+        self.form.plan()
+
+    def _on_change(self) -> None:
+        self._enable()
+        if not self._later.isActive():
+            self._later.start()
+
+    def _refresh(self) -> None:
+        state = self.state
+        named = [(f"{n}: {each.command.prompt}", each.command.id) for n, each in enumerate(state.batches, 1)]
+        if len(named) != self.batches.count() or (named and self.batches.findData(named[-1][1]) < 0):
+            self.batches.offer(named[::-1], named[-1][1] if named else "")
+        if going := state.going:
+            self.progress.setRange(0, going.total)
+            self.progress.setValue(going.ended)
+        self._pages.setCurrentIndex(bool(batch := self.batch))
+        if batch:
+            groups = state.figures(batch)
+            self.table.show_batch(batch, groups, state.measures)
+            self.plot.show_figures(groups)
+            self._plotted.setFixedHeight(min(self.plot.minimumHeight(), _MOST_PLOTTED))
+            self.status.setText(f"{batch.ended:,} of {batch.total:,} done" + ", cancelled" * batch.cancelled)
+            self._warn(batch)
+        self._measure()
+
+    def _warn(self, batch: Batch) -> None:
+        text = ""
+        if odd := next((t for t in batch.trials.values() if t.verdict in ("broken", "crashed")), None):
+            what = "The check is broken" if odd.verdict == "broken" else "A run crashed"
+            text = f"{what}, which does not count against the model. {odd.note}"
+        if (batch, text) != self._warned:  # One that was closed stays so.
+            self._warned = batch, text
+            self.warning.show_text(text)
+            self.warning.setVisible(bool(text))
+
+    def _measure(self) -> None:
+        self._stale = self._reader.busy
+        if self._stale or not (runs := tuple(self.state.unmeasured)):
+            return
+
+        def work(trace: Trace, unwanted: Callable[[], bool]) -> dict[str, Measure]:
+            return {run: found for run in runs if not unwanted() and (found := measure_run(trace, run))}
+
+        self._reader.ask(work, self._measured, self._complain)
+
+    def _measured(self, measures: dict[str, Measure]) -> None:
+        self.state.take_measures(measures)
+        if self._stale:
+            self._measure()
+
+    def _open(self, item: QTreeWidgetItem) -> None:
+        if run := id_of(item):
+            self.opened.emit(run)
