@@ -11,7 +11,7 @@ from workbench.panels.debugging.table import FlatTable, id_of, table_row
 from workbench.state.trials import Batch
 from workbench.widgets.format import one_line, plain_tip
 
-_WIDTHS = {"Variant": 24, "Passed": 13, **{title: 9 for title, _ in METRICS.values()}, "Notes": 8}
+_WIDTHS = {"Variant": 23, "Passed": 13, **{title: 9 for title, _ in METRICS.values()}, "Notes": 6}
 _OPEN_ROWS = 12
 
 
