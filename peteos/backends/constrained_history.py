@@ -4,11 +4,16 @@ Traces rebuild their requests with this code, so a change to the layout needs a 
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec import DecodeError, Raw
+from msgspec.json import decode
+
 from peteos._plain import to_json
-from peteos.conversation import Message
+from peteos.backends.constrained_schema import ENDINGS
+from peteos.conversation import Message, ToolCall
 
 _GAP = rb"\n\n"
 _NAMELESS = rb"Result:\n"
@@ -61,10 +66,19 @@ def _written(message: Message) -> _Written:
     written: _Written | None = kept.get(__name__)
     if written is None:
         calls = message.tool_calls
-        lines = [f'{{"name": "{call.name}", "arguments": {call.arguments or "{}"}}}' for call in calls]
+        lines = [_spelled(call, "" if index else message.text) for index, call in enumerate(calls)]
         written = kept[__name__] = _Written(
-            escaped("\n".join(filter(None, [message.text, *lines]))),
+            escaped("\n".join(lines) or message.text),
             tuple(to_json(part.as_dict()) for part in message.content_parts if part.type != "text"),
             {call.id: escaped(f"Result of {call.name}:\n") for call in calls},
         )
     return written
+
+
+def _spelled(call: ToolCall, thought: str) -> str:
+    rest = f'"tool": "{call.name}", "arguments": {call.arguments or "{}"}'
+    if ending := ENDINGS.get(call.name):
+        with suppress(KeyError, DecodeError):  # Another model may have called it wrongly.
+            value = decode(call.arguments, type=dict[str, Raw])[ending.parameter]
+            rest = f'"{ending.key}": {bytes(value).decode()}'
+    return f'{{"thought": {to_json(thought).decode()}, {rest}}}'

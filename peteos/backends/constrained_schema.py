@@ -1,9 +1,19 @@
 """The JSON schema that allows exactly one call of one offered tool."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from peteos.backends.model import ToolSpec
+from peteos.tools.builtin import PRODUCE_ERROR, PRODUCE_OUTPUT
+
+
+class Ending(NamedTuple):
+    key: str
+    parameter: str
+
+
+ENDINGS = {PRODUCE_ERROR: Ending("error", "message"), PRODUCE_OUTPUT: Ending("answer", "answer")}
+"""These have keys of their own. Asked to name a tool, a small model that knows the answer repeats a call."""
 
 _HOLD_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems", "items", "additionalProperties")
 _KEPT = ("type", "enum", "const", "required", "format")
@@ -11,27 +21,41 @@ _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _COUNTS = ("maxItems", "maxLength", "minItems", "minLength")
 _MAX_COUNT = 100
 """A grammar spells a count out, and servers refuse one that grows too long."""
+_NULL = {"type": "null"}
 _DEFINITIONS = "#/$defs/"
 
 
 def call_schema(tools: Iterable[ToolSpec]) -> dict[str, Any]:
     """Only what a grammar can hold is kept. Arguments are validated in full before a tool runs."""
-    choices = []
+    choices: list[dict[str, Any]] = []
     definitions: dict[str, Any] = {}
     for tool in tools:
         own = tool.parameters.get("$defs", {})
         # Numbered, because tools may use one name for different types, and grammars take few characters.
         names = {name: f"type{number}" for number, name in enumerate(own, len(definitions))}
         definitions |= {names[name]: _shape(schema, names) for name, schema in own.items()}
-        choices.append(
-            {
-                "type": "object",
-                "properties": {"name": {"const": tool.name}, "arguments": _shape(tool.parameters, names)},
-                "required": ["name", "arguments"],
-                "additionalProperties": False,
-            }
-        )
+        choices += map(_reply, _forms(tool.name, _shape(tool.parameters, names)))
     return {"anyOf": choices, "$defs": definitions} if definitions else {"anyOf": choices}
+
+
+def _forms(name: str, arguments: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the ways to write a call of one tool.
+
+    A grammar lets nothing be taken back. A model that meant `"tool": null` or `"answer": null` needs that way
+    out, or it is forced to call a tool that it does not want, or to make an answer up.
+    """
+    forms = [{"tool": {"const": name}, "arguments": arguments}]
+    if ending := ENDINGS.get(name):
+        last = {ending.key: arguments["properties"][ending.parameter]}
+        endings = [last] if name == PRODUCE_OUTPUT else [last, {"answer": _NULL, **last}]
+        forms += [*endings, *[{"tool": _NULL, **form} for form in endings]]
+    return forms
+
+
+def _reply(form: dict[str, Any]) -> dict[str, Any]:
+    # The thought is first, so that the model has read its own conclusion when it chooses.
+    fields = {"thought": {"type": "string"}, **form}
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 def _shape(schema: Any, names: dict[str, str]) -> Any:

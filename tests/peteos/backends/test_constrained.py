@@ -8,16 +8,21 @@ import jsonschema
 import pytest
 from pydantic import Field
 
-from peteos import AgenticObject, BackendError, ContentPart, Message, observe, tool
+from peteos import AgenticObject, BackendError, ContentPart, Error, Message, observe, tool
 from peteos.backends import Request, ToolOffer, choose_model, configure, constrained_history, request_body
+from peteos.backends.constrained import ReasoningOnly
 from peteos.conversation import ToolCall
 from peteos.errors import ConfigError
 from peteos.events import MessageAdded, ModelReplied, ModelRequested, TextDelta
 from tests.support.wire import Turn, call
 
 
-def written(name, /, **arguments):
-    return json.dumps({"name": name, "arguments": arguments})
+def written(name, thought="", /, **arguments):
+    return json.dumps({"thought": thought, "tool": name, "arguments": arguments})
+
+
+def ended(**fields):
+    return json.dumps({"thought": "", **fields})
 
 
 def turns(*messages):
@@ -36,10 +41,8 @@ class Shelf(AgenticObject):
 
 @pytest.mark.parametrize("streaming", [True, False])
 async def test_a_run_is_plain_turns_that_its_events_rebuild(serve, streaming):
-    first = Turn(written("count", item="pear"), reasoning="Let me look.")
-    server = serve(
-        first, written("produce_output", answer=4), tool_calling="constrained", streaming=streaming
-    )
+    first = Turn(written("count", "I must count.", item="pear"), reasoning="Let me look. ")
+    server = serve(first, ended(answer=4), tool_calling="constrained", streaming=streaming)
     events = []
     with observe(events.append):
         assert await Shelf().invoke_agent("Pears?", output_schema=int) == 4
@@ -50,11 +53,11 @@ async def test_a_run_is_plain_turns_that_its_events_rebuild(serve, streaming):
     assert "count: Count an item." in last["messages"][0]["content"]
     assert last["messages"][1:] == [
         {"role": "user", "content": "Pears?"},
-        {"role": "assistant", "content": written("count", item="pear")},
+        {"role": "assistant", "content": written("count", "I must count.", item="pear")},
         {"role": "user", "content": "Result of count:\n4\n\nHurry."},
     ]
     shown = [event for event in events if isinstance(event, TextDelta)]
-    assert "".join(event.text for event in shown) == "Let me look."
+    assert "".join(event.text for event in shown) == "Let me look. I must count."
     assert all(event.reasoning for event in shown)
     asked = next(event for event in events if isinstance(event, ModelRequested))
     messages = [event.message for event in events if isinstance(event, MessageAdded)]
@@ -84,7 +87,10 @@ def test_another_models_calls_and_images_carry_over():
         Message.from_text("tool", "a", "1"),
     )
     assert found[1]["content"] == [{"type": "text", "text": "Look."}, image.as_dict()]
-    assert found[2] == {"role": "assistant", "content": f"Both.\n{written('left')}\n{written('right', n=1)}"}
+    assert found[2] == {
+        "role": "assistant",
+        "content": f"{written('left', 'Both.')}\n{written('right', n=1)}",
+    }
     assert found[3]["content"] == "Result of right:\nb\n\nResult of left:\na"
 
 
@@ -122,6 +128,10 @@ class Shop(AgenticObject):
         (written("screw", items=[{"size": "m5"}]), False),
         (written("produce_output", message="No."), False),
         (written("unknown"), False),
+        (ended(answer="Hi"), True),
+        (ended(tool=None, answer=None, error="No."), True),
+        (ended(answer=None), False),
+        (ended(answer="Hi", error="No."), False),
     ],
 )
 async def test_the_schema_keeps_apart_types_of_one_name(serve, reply, allowed):
@@ -140,7 +150,7 @@ async def test_what_the_grammar_leaves_out_is_still_checked(serve):
 
 @pytest.mark.parametrize(
     "reply",
-    ['```json\n{"arguments": {"a": 1.10}, "name": "add"}\n```', Turn(calls=call("add").calls)],
+    ['```json\n{"arguments": {"a": 1.10}, "tool": "add"}\n```', Turn(calls=call("add").calls)],
 )
 async def test_a_call_is_read_as_it_was_written(serve, ask, reply):
     serve(reply, tool_calling="constrained")
@@ -150,12 +160,51 @@ async def test_a_call_is_read_as_it_was_written(serve, ask, reply):
 
 
 @pytest.mark.parametrize(
-    "reply", ["It is four.", '{"name": "count", "arguments": {', '{"answer": 4}', "[" * 9999]
+    "reply", ["It is four.", '{"tool": "count", "arguments": {', '{"result": 4}', "[" * 9999]
 )
 async def test_a_server_that_ignores_the_schema_is_named(serve, reply):
     serve(reply, tool_calling="constrained")
     with pytest.raises(BackendError, match="does not enforce the JSON schema"):
         await Shelf().invoke_agent("Pears?")
+
+
+@pytest.mark.parametrize(
+    ("reply", "result"),
+    [
+        (ended(answer=None), None),
+        (ended(tool=None, answer=4), 4),
+        (ended(error="No."), Error("No.")),
+        (ended(answer=None, error="No."), Error("No.")),
+        (ended(tool=None, answer=None, error="No."), Error("No.")),
+    ],
+)
+async def test_each_way_to_end(serve, reply, result):
+    serve(reply, tool_calling="constrained")
+    assert await Shelf().invoke_agent("Pears?", output_schema=int | None) == result
+
+
+def test_an_earlier_ending_is_shown_in_its_own_form_unless_it_was_wrong():
+    calls = (
+        ToolCall("1", "produce_output", '{"wrong": 1}'),
+        ToolCall("2", "produce_error", '{"message": "No."}'),
+    )
+    lines = turns(Message("assistant", (), calls))[1]["content"].splitlines()
+    assert lines == [written("produce_output", wrong=1), ended(error="No.")]
+
+
+def test_however_a_reply_is_cut_only_its_thought_is_heard(ask):
+    listener = ReasoningOnly(ask)
+    for seed in range(300):
+        dice = random.Random(seed)
+        thought = "".join(dice.choices('a"\\\né🙂{u', k=dice.randrange(12)))
+        fields = {"thought": thought, "answer": {"thought": "not this"}}
+        text = json.dumps(fields, ensure_ascii=seed % 2, indent=seed % 3 or None)
+        cuts = sorted(dice.sample(range(len(text)), dice.randrange(len(text))))
+        for start, end in pairwise([0, *cuts, len(text)]):
+            listener.text(text[start:end])
+        assert ("".join(ask.thoughts), ask.texts) == (thought, [])
+        ask.thoughts.clear()
+        listener.retried(1, 0, "")
 
 
 async def test_a_cut_call_is_neither_run_nor_shown(serve):

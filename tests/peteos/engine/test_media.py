@@ -114,8 +114,8 @@ async def test_media_reach_a_server_in_a_user_turn(calling):
     replies = {
         "native": [Turn(calls=[Call("scan", {"shape": "list"})]), "Seen"],
         "constrained": [
-            '{"name": "scan", "arguments": {"shape": "list"}}',
-            '{"name": "produce_output", "arguments": {"answer": "Seen"}}',
+            '{"tool": "scan", "arguments": {"shape": "list"}}',
+            '{"tool": "produce_output", "arguments": {"answer": "Seen"}}',
         ],
     }
     with WireServer(replies[calling]) as server, server.configured(tool_calling=calling):

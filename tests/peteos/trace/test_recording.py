@@ -233,7 +233,7 @@ async def test_requests_stay_exact_as_threads_overflow_and_recordings_come_and_g
 
 async def test_requests_stay_exact_when_a_thread_changes_its_model_and_dialect():
     signed = Turn(calls=[Call("read", extra={"extra_content": {"signature": "s"}})])
-    constrained = '{"name": "produce_output", "arguments": {"answer": "Three"}}'
+    constrained = '{"tool": "produce_output", "arguments": {"answer": "Three"}}'
     reader = Reader()
     with WireServer([signed, "One", "Two", constrained], models=["a", "b", "c"]) as server, record(PATH):
         for model, calling in [("a", "native"), ("b", "native"), ("c", "constrained")]:
