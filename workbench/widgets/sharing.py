@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QEvent, Signal
 from PySide6.QtWidgets import QCheckBox, QListWidget, QVBoxLayout, QWidget
 
 from peteos.debug import Shared, visible
@@ -25,7 +25,7 @@ class SharingConsent(QWidget):
         super().__init__()
         self.outside = plain_label(_OUTSIDE, wrap=True, muted=True)
         self._heading = plain_label(_SHARED, wrap=True)
-        self._heading.setStyleSheet(f"color: {theme.color('warning').name()}")
+        self._tint()
         self.names = QListWidget(uniformItemSizes=True)
         self.names.setAccessibleName("What cannot be copied")
         self.box = QCheckBox("&Share them. Every tool call will then ask for approval")
@@ -35,6 +35,14 @@ class SharingConsent(QWidget):
         for widget in (self.outside, self._heading, self.names, self.box):
             column.addWidget(widget)
         self.show_shared(())
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange):
+            self._tint()
+
+    def _tint(self) -> None:
+        self._heading.setStyleSheet(f"color: {theme.color('warning').name()}")
 
     @property
     def agreed(self) -> bool:

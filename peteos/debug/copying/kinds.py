@@ -95,8 +95,26 @@ def recipe_of(value: Any) -> Recipe | str:
         raise TypeError
     if kind is weakref.finalize:
         raise TypeError
+    if kind.__reduce__ is BaseException.__reduce__:  # Its constructor need not take its `args`.
+        return _exception, (kind, *value.args), vars(value)
     recipe: Recipe | str = value.__reduce_ex__(4)
+    if type(recipe) is tuple and hasattr(kind, "__getattr__") and not hasattr(kind, "__setstate__"):
+        # Pickle would ask the empty copy for `__setstate__`, which such a class may not survive.
+        *rest, setter = (*recipe, None, None, None, None)[:6]
+        return *rest, setter or _set_state
     return recipe
+
+
+def _exception(kind: type[BaseException], *arguments: object) -> BaseException:
+    return kind.__new__(kind, *arguments)
+
+
+def _set_state(made: object, state: Any) -> None:
+    attributes, slots = state if type(state) is tuple else (state, {})
+    if attributes:
+        object.__getattribute__(made, "__dict__").update(attributes)
+    for name, value in slots.items():
+        object.__setattr__(made, name, value)
 
 
 def _may_finalise(kind: type) -> bool:

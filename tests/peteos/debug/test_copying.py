@@ -79,6 +79,23 @@ def test_no_route_from_a_copy_leads_to_the_original():
     assert not copy.lock.locked()
 
 
+def test_values_that_plain_pickle_cannot_rebuild():
+    class RefusedError(Exception):
+        def __init__(self, order, why):
+            super().__init__(why)
+            self.order = order
+
+    class Settings:
+        def __init__(self):
+            self.values = {"limit": 3}
+
+        def __getattr__(self, name):
+            return self.values[name]
+
+    copy = freeze(Box(last=RefusedError(7, "late"), settings=Settings())).thaw()
+    assert (copy.last.order, str(copy.last), copy.settings.limit) == (7, "late", 3)
+
+
 def test_what_cannot_be_copied_is_named_and_shared_only_on_consent():
     with tempfile.NamedTemporaryFile() as file:
         db, jobs = sqlite3.connect(":memory:"), queue.SimpleQueue()
