@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import sys
 import weakref
 from collections.abc import Iterable
 from time import monotonic, thread_time
@@ -148,7 +149,8 @@ class Objects:
         id = object_id(owner)
         known = self._known.get(id)
         if known is None:
-            known = _Known(owner, lambda _: self._forget(id))
+            ending = sys.is_finalizing  # Objects also die at exit, after modules have lost their globals.
+            known = _Known(owner, lambda _: None if ending() else self._forget(id))
             known.holds = {}
             _announce_functions(owner)
         return self._known.setdefault(id, known)
