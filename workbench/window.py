@@ -21,6 +21,7 @@ from workbench.actions import (
     finding,
     forking,
     instances,
+    keys,
     layout,
     library,
     models,
@@ -82,6 +83,7 @@ FEATURES: list[Callable[[Shell], object]] = [
     finding.install,
     layout.install,
     appearance.install,
+    keys.install,
     about.install,
 ]
 

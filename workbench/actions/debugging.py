@@ -152,9 +152,7 @@ def _install_breakpoints(shell: Shell) -> None:
     def toggle() -> None:
         if wanted := breakpoints.at_selection():
             breakpoints.toggle(wanted)
-            dock = shell.docks.widgets["Breakpoints"]
-            dock.show()
-            dock.raise_()
+            shell.docks.show("Breakpoints")
 
     def name(*_: object) -> None:
         wanted = breakpoints.at_selection()

@@ -3,6 +3,7 @@
 from workbench import theme
 from workbench.actions.shell import Shell
 from workbench.panels.call_tool import CallDialog
+from workbench.panels.classes import ClassesPanel
 from workbench.panels.new_instance import NewInstanceDialog
 from workbench.panels.objects import ObjectsPanel
 from workbench.state.instances import instances_of
@@ -13,10 +14,17 @@ from workbench.widgets.listen import listen
 def install(shell: Shell) -> None:
     workspace, instances = shell.workspace, instances_of(shell.workspace)
 
+    def to_prompt() -> None:
+        if (conversation := shell.docks.panels["Conversation"]).isVisible():
+            conversation.setFocus()
+
     def ask() -> None:
         if info := class_of(workspace, workspace.selection.class_id):
-            NewInstanceDialog(workspace, info, shell.window).ask()
+            dialog = NewInstanceDialog(workspace, info, shell.window)
+            dialog.made.connect(to_prompt)
+            dialog.ask()
 
+    shell.panel(ClassesPanel).made.connect(to_prompt)
     shell.menus["Run"].addSeparator()
     new = shell.add_action("Run", "&New instance…", ask, keys=["Ctrl+N"], icon=theme.icon("add"))
     call = shell.add_action(

@@ -16,7 +16,7 @@ def _show_at(dock: QDockWidget, place: QRect) -> None:
 def install(shell: Shell) -> None:
     window, settings, docks = shell.window, shell.settings, shell.docks
     for number, name in enumerate(docks.panels, 1):
-        keys = [f"Ctrl+{number}"] if number < 10 else []
+        keys = [f"Ctrl+{number % 10}"] if number <= 10 else []
         shell.add_action("View", name, partial(docks.reveal, name), keys=keys)
     shell.menus["View"].addSeparator()
     shell.add_action("View", "&Reset layout", docks.reset)

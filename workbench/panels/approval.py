@@ -36,7 +36,7 @@ from workbench.widgets.dialogs import (
     make_unobtrusive,
     more_waiting,
     request_layout,
-    stand_aside,
+    stand_beside_centre,
 )
 from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import clip, plain_tip
@@ -45,10 +45,15 @@ from workbench.widgets.schema_form import SchemaForm
 
 _DESCRIPTION_LINES = 5
 _SOURCE_LINES = 7
+_HEIGHT = 540
 _ERROR_CHARS = 400
 _SHARING = "This is a copy that shares something with its original, so every call asks."
-_HINT = "Arguments. You can edit them."
+_HINT = "Arguments"
 _HIDDEN_HINT = "Hidden characters show as «U+…»."
+
+
+def _has_code(request: ApprovalNeeded) -> bool:
+    return request.tool in CODE_ARGUMENTS or bool(request.made_by)
 
 
 class ApprovalDialog(QDialog):
@@ -78,23 +83,25 @@ class ApprovalDialog(QDialog):
         self.arguments = SchemaForm({})
         self.revert = flat_button("Undo edits")
         self.error = plain_label(wrap=True)
-        self.reason = QLineEdit(placeholderText="Reason for denying (optional; the model reads it)")
+        self.reason = QLineEdit(placeholderText="Reason for denying, for the model (optional)")
         self.inspect = QPushButton("Show in window", autoDefault=False)
         self.deny = QPushButton("Deny", autoDefault=False)
         self.allow_for_run = self._allow_button("Allow for this run", "allow_for_run", "Ctrl+Shift+L")
         self.allow = self._allow_button("Allow", "allow", "Ctrl+Shift+Y")
-        self._hint = plain_label(_HINT)
+        self._hint = plain_label(_HINT, wrap=True)
+        self._keys = plain_label(muted=True)
         self._about = QScrollArea(widgetResizable=True)
         self._lay_out()
         self._colour()
 
         make_unobtrusive(self, "Approval")
-        self.resize(540, 500)
+        self.resize(540, _HEIGHT)
         self.arguments.setAccessibleName("Arguments")
         self.reason.setAccessibleName("Reason")
-        keys = add_shortcut(self, "Ctrl+Shift+N", self.deny.click, anywhere=True)
+        keys = add_shortcut(self, "Ctrl+Shift+N", self.deny.click, anywhere=True, name="Deny")
+        self._keys.setText(f"{self.allow.property('keys')} allows\n{keys} denies")
         self.deny.setToolTip(f"Refuse this call ({keys}, or Esc in this dialog)")
-        keys = add_shortcut(self, "Ctrl+Shift+A", self._take_focus, anywhere=True)
+        keys = add_shortcut(self, "Ctrl+Shift+A", self._take_focus, anywhere=True, name="Go to the dialog")
         self.reason.setToolTip(f"{keys} moves the keyboard here")
         self.deny.clicked.connect(self.reject)
         self.inspect.clicked.connect(self._select_call)
@@ -109,7 +116,9 @@ class ApprovalDialog(QDialog):
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         button.clicked.connect(lambda: self._allow(verdict))
         covers = "this call" if verdict == "allow" else "this tool on this object until the whole run ends"
-        button.setToolTip(f"Allow {covers} ({add_shortcut(self, keys, button.click, anywhere=True)})")
+        keys = add_shortcut(self, keys, button.click, anywhere=True, name=text)
+        button.setProperty("keys", keys)
+        button.setToolTip(f"Allow {covers} ({keys})")
         button.setAccessibleDescription(button.toolTip())
         return button
 
@@ -125,19 +134,19 @@ class ApprovalDialog(QDialog):
         self._about.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._about.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._mark = plain_label()
-        policy = self.revert.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)
-        self.revert.setSizePolicy(policy)
 
-        self.arguments.bar.insertWidget(0, self._hint)
-        self.arguments.bar.insertWidget(1, self.revert)
+        self.arguments.bar.insertWidget(0, self._hint, 100)
+        aside = QHBoxLayout()
+        aside.addWidget(self._keys)
+        aside.addWidget(self.revert)
+        aside.addStretch()
+        aside.addStrut(self._keys.fontMetrics().lineSpacing() * 2 + 2)
+        aside.addWidget(self.inspect)
         buttons = QHBoxLayout()
-        buttons.addWidget(self.inspect)
         buttons.addStretch()
         for button in (self.deny, self.allow_for_run, self.allow):
             button.setMinimumHeight(30)
             buttons.addWidget(button)
-        self.inspect.setMinimumHeight(30)
 
         layout = request_layout(self, self._mark, self.chain, self.tool, self.count)
         layout.addWidget(self._about)
@@ -146,6 +155,7 @@ class ApprovalDialog(QDialog):
         layout.addWidget(self.made_by)
         layout.addWidget(self.source)
         layout.addWidget(self.error)
+        layout.addLayout(aside)
         layout.addWidget(self.reason)
         layout.addLayout(buttons)
 
@@ -224,9 +234,15 @@ class ApprovalDialog(QDialog):
             self._current = request
             if request:
                 self._present(request)
-        if request:
-            stand_aside(self)
+                self._place(request)
         self.setVisible(request is not None)
+
+    def _place(self, request: ApprovalNeeded) -> None:
+        stand_beside_centre(self)
+        if _has_code(request) and self.height() < _HEIGHT:
+            corner = self.pos()
+            self.resize(self.width(), _HEIGHT)
+            self.move(corner)  # Resized while hidden, it would come back a title bar higher.
 
     def _present(self, request: ApprovalNeeded) -> None:
         self.chain.setText(f"{' → '.join(map(self._objects.name, request.chain))} asks to call")
@@ -265,7 +281,7 @@ class ApprovalDialog(QDialog):
 
     def _fit_description(self) -> None:
         # The sandbox's description is long and always the same, and code needs the room.
-        of_code = self._current and (self._current.tool in CODE_ARGUMENTS or self._current.made_by)
+        of_code = self._current and _has_code(self._current)
         tallest = (2 if of_code else _DESCRIPTION_LINES) * self.description.fontMetrics().lineSpacing()
         self._about.setFixedHeight(max(0, min(self.description.heightForWidth(self.width() - 32), tallest)))
 
@@ -278,6 +294,7 @@ class ApprovalDialog(QDialog):
 
     def _on_edit(self) -> None:
         self.revert.setVisible(self.arguments.edited)
+        self._keys.setVisible(not self.arguments.edited)
         self.error.hide()
 
     def _select_call(self) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QModelIndex, QObject, QPoint, QSortFilterProxyModel, Qt
+from PySide6.QtCore import QModelIndex, QObject, QPoint, QSortFilterProxyModel, Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut, QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QMenu, QStackedLayout, QVBoxLayout, QWidget
 
@@ -12,6 +12,7 @@ from peteos.debug import ClassInfo, Imported, Problem
 from workbench import theme
 from workbench.panels.new_instance import NewInstanceDialog
 from workbench.state import Selection, Workspace
+from workbench.widgets.dialogs import while_alive
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import counted, one_line, plain_tip
@@ -143,6 +144,8 @@ class ClassesModel(QStandardItemModel):
 
 
 class ClassesPanel(QWidget):
+    made = Signal(str)
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setAccessibleName("Classes")
@@ -187,6 +190,8 @@ class ClassesPanel(QWidget):
         for key in ("Return", "Enter"):
             shortcut = QShortcut(QKeySequence(key), self.tree, context=Qt.ShortcutContext.WidgetShortcut)
             shortcut.activated.connect(self._create_current)
+        down = QShortcut(QKeySequence("Down"), self.filter, context=Qt.ShortcutContext.WidgetShortcut)
+        down.activated.connect(self.tree.setFocus)
         self._shown.rowsInserted.connect(lambda parent: self.tree.expand(parent))
         listen(self, workspace.imports_changed, self._imported)
         listen(self, workspace.selection_changed, self._follow)
@@ -214,10 +219,12 @@ class ClassesPanel(QWidget):
         elif entry.required_arguments:
             self._ask(entry)
         else:
-            self._workspace.create_instance(entry.id)
+            self._workspace.create_instance(entry.id, on_done=while_alive(self, self.made.emit))
 
     def _ask(self, info: ClassInfo) -> None:
-        NewInstanceDialog(self._workspace, info, self).ask()
+        dialog = NewInstanceDialog(self._workspace, info, self)
+        dialog.made.connect(self.made)
+        dialog.ask()
 
     def _menu(self, at: QPoint) -> None:
         if not self.tree.indexAt(at).isValid():

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QHBoxLayout, QMessageBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMessageBox, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
 T = TypeVar("T")
@@ -67,9 +67,29 @@ def stand_aside(dialog: QWidget) -> None:
             dialog.move(area.right() - dialog.width() - 12, top)
 
 
-def add_shortcut(dialog: QWidget, keys: str, act: Callable[[], object], *, anywhere: bool = False) -> str:
-    """Works while the dialog shows; with `anywhere`, in any window. Returns the keys, for a tooltip."""
+def stand_beside_centre(dialog: QWidget) -> None:
+    """Start within the docks to the right of the conversation, where they have about the room."""
+    window = dialog.parentWidget()
+    if isinstance(window, QMainWindow) and not dialog.testAttribute(Qt.WidgetAttribute.WA_Moved):
+        centre, least = (window.centralWidget() or window).geometry(), dialog.minimumSizeHint()
+        room = QRect(centre.topRight(), QPoint(window.width(), centre.bottom())).adjusted(3, 0, -4, 0)
+        room.translate(window.geometry().topLeft())
+        if room.width() >= least.width() and window.screen().availableGeometry().contains(room):
+            title_bar = window.geometry().top() - window.frameGeometry().top()
+            dialog.resize(dialog.size().boundedTo(room.size() - QSize(0, title_bar + 4)).expandedTo(least))
+            dialog.move(room.topLeft())
+    stand_aside(dialog)
+
+
+def add_shortcut(
+    dialog: QWidget, keys: str, act: Callable[[], object], *, anywhere: bool = False, name: str = ""
+) -> str:
+    """Works while the dialog shows; with `anywhere`, in any window. Returns the keys, for a tooltip.
+
+    With a `name`, Help lists it.
+    """
     shortcut = QShortcut(QKeySequence(keys), dialog)
+    shortcut.setWhatsThis(name)
     shortcut.setAutoRepeat(False)
     if anywhere:
         shortcut.setContext(Qt.ShortcutContext.ApplicationShortcut)

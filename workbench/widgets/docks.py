@@ -112,16 +112,20 @@ class Docks:
         heights = [int((window.height() - self._centre.y()) * place.height) for place in fronts]
         window.resizeDocks(list(fronts.values()), heights, Qt.Orientation.Vertical)
 
-    def reveal(self, name: str) -> None:
-        """Bring a panel into view and give it the keyboard."""
-        panel = self.panels[name]
+    def show(self, name: str) -> None:
+        """Bring a panel into view."""
         if dock := self.widgets.get(name):
             if dock in self._aside:
                 self.bring_back()
             dock.show()
             dock.raise_()
         else:
-            self.tabs.setCurrentWidget(panel)
+            self.tabs.setCurrentWidget(self.panels[name])
+
+    def reveal(self, name: str) -> None:
+        """Bring a panel into view and give it the keyboard."""
+        self.show(name)
+        panel = self.panels[name]
         panel.activateWindow()
         stops = (
             child

@@ -64,6 +64,8 @@ class Sheet(QTextEdit):
                 cursor.setPosition(position)
                 cursor.setBlockFormat(thin)
         cursor.endEditBlock()
+        # The text pushed the caret to its end, and Qt scrolls to the caret when the page is first shown.
+        self.moveCursor(QTextCursor.MoveOperation.Start)
         self.verticalScrollBar().setValue(scroll)
 
     def _write_passage(self, cursor: QTextCursor, passage: Passage) -> None:

@@ -119,6 +119,7 @@ def test_no_typing_allows_but_the_shortcut_does(qtbot, bench):
             button.setEnabled(True)
         qtbot.keyClick(dialog.focusWidget(), chance.choice(keys))
     assert {command.verdict for command in bench.sent} == {"deny"}
+    dialog.revert.click()  # The typing may have left the arguments invalid.
     qtbot.waitUntil(dialog.allow.isEnabled)
     qtbot.keyClick(dialog, key.Key_Y, CHORD)
     assert bench.sent[-1].verdict == "allow"

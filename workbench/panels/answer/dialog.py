@@ -49,8 +49,9 @@ class AnswerDialog(QDialog):
 
         make_unobtrusive(self, "Answer as the model")
         self.resize(540, 600)
-        keys = [add_shortcut(self, each, self.send.click) for each in ("Ctrl+Return", "Ctrl+Enter")]
-        self.send.setToolTip(f"Send the text and every call, as one reply ({keys[0]})")
+        keys = add_shortcut(self, "Ctrl+Return", self.send.click, name="Send reply")
+        add_shortcut(self, "Ctrl+Enter", self.send.click)
+        self.send.setToolTip(f"Send the text and every call, as one reply ({keys})")
         self.later.setToolTip("Hide this and keep the draft. The run goes on waiting (Esc)")
         self.send.clicked.connect(self._send)
         self.later.clicked.connect(self.reject)

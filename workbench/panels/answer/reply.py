@@ -3,12 +3,14 @@
 import json
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QTabBar, QTabWidget, QVBoxLayout, QWidget
 
 from peteos.debug import Paused, ReplyNeeded, ToolInfo
 from workbench import theme
 from workbench.widgets.buttons import icon_button
 from workbench.widgets.code_view import CodeView
+from workbench.widgets.dialogs import add_shortcut
 from workbench.widgets.format import one_line, plain_tip
 from workbench.widgets.labels import plain_label
 from workbench.widgets.schema_form import SchemaForm
@@ -26,6 +28,20 @@ class CallForm(SchemaForm):
         self.setContentsMargins(0, 6, 0, 0)
 
 
+class _ToolBox(QComboBox):
+    """Choosing adds a call, so only the open list chooses: Qt would take the first tool at a key or wheel."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if Qt.Key.Key_Home <= event.key() <= Qt.Key.Key_PageDown or event.text().isalnum():
+            self.showPopup()
+            self.view().keyboardSearch(event.text())
+        else:
+            super().keyPressEvent(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
 class ReplyEditor(QWidget):
     changed = Signal()
 
@@ -37,10 +53,12 @@ class ReplyEditor(QWidget):
         self.text.textChanged.connect(self._on_text)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.text, "Text")
-        self.tool_box = QComboBox(placeholderText="Call a tool…", maxVisibleItems=20)
+        self.tool_box = _ToolBox(placeholderText="Call a tool…", maxVisibleItems=20)
         self.tool_box.setAccessibleName("Call a tool")
         self.tool_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.tool_box.activated.connect(lambda index: self.add_call(self.tool_box.itemData(index)))
+        keys = add_shortcut(self, "Ctrl+L", self._list_tools, name="Call a tool")
+        self.tool_box.setToolTip(f"Add a call to the reply ({keys})")
         self.output_button = self._ending_button("Final answer", "ok", _OUTPUT)
         self.error_button = self._ending_button("Give up", "error", _ERROR)
         row = QHBoxLayout()
@@ -52,6 +70,10 @@ class ReplyEditor(QWidget):
         layout.setSpacing(2)
         layout.addLayout(row)
         layout.addWidget(self.tabs, 1)
+
+    def _list_tools(self) -> None:
+        self.tool_box.setFocus()
+        self.tool_box.showPopup()
 
     def _ending_button(self, text: str, look: str, tool: str) -> QPushButton:
         button = QPushButton(theme.icon(look, look), text, autoDefault=False)

@@ -110,6 +110,9 @@ class Composer(QWidget):
         self._typed_schemas: dict[str, str] = {}
         self._schema = ""
         """The last real choice, to go back to while another is being typed."""
+        self._schemas: dict[str, str] = {}
+        """Each class keeps its own choice: another's would fail its run."""
+        self._schema_class = ""
         self.problem = Banner("Why the prompt was not sent")
         self.addressee = Line()
         self.prompt = PromptEdit()
@@ -153,6 +156,10 @@ class Composer(QWidget):
         self._object, self._class = run.object if run else selection.object, selection.class_id
         self._run, self._root = (run.id, run.root) if run else ("", "")
         self._refresh()
+        class_id = self._workspace.live_objects.get(self._object, "") if self._object else self._class
+        if class_id and class_id != self._schema_class and not self._sending:
+            self._schemas[self._schema_class], self._schema_class = self._schema, class_id
+            self.schema.choose(self._schemas.get(class_id, ""))
         if (self._object, self._run) != before and not self._sending:
             thread = self._history.thread_of(self._run)
             if thread is not None or self.threads.currentData() != _NEW_THREAD:

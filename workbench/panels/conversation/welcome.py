@@ -55,7 +55,8 @@ class Welcome(QWidget):
             hint = f"{about}No runs yet. Write a prompt below."
         elif info and info.required_arguments:
             title = info.name
-            hint = f"{about}It needs {', '.join(info.required_arguments)}. Make an instance in Classes first."
+            needed = ", ".join(info.required_arguments)
+            hint = f"{about}Write a prompt below. Sending it asks for the arguments of {info.name}({needed})."
         elif info:
             title, hint = info.name, f"{about}Write a prompt below. Sending it makes an instance."
         elif classes:

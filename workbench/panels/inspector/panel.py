@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QSignalBlocker, QTimer
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
 from peteos.events import Event
 from peteos.trace import Tally, TraceError
@@ -19,6 +19,7 @@ from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import took
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
+from workbench.widgets.snug_tabs import SnugTabs
 from workbench.widgets.spending import spent
 
 _REFRESH_MS = 150
@@ -49,8 +50,7 @@ class InspectorPanel(QWidget):
         self._chosen: dict[tuple[str, ...], int] = {}
         """The tab that the user last opened for each kind of subject and set of tabs."""
         self.title, self.summary = Line(), Line()
-        self.tabs = QTabBar(expanding=False, drawBase=False)
-        self.tabs.setAccessibleName("Pages")
+        self.tabs = SnugTabs("Pages")
         self.hint = EmptyHint(_NOTHING)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.hint)

@@ -170,7 +170,8 @@ class TimelineCanvas(QAbstractScrollArea):
         grid.setAlpha(140)
         for x, text in ticks(view, timeline.start):
             painter.fillRect(GUTTER + int(x), 4, 1, height, grid)
-            painter.drawText(GUTTER + int(x) + 4, AXIS - 5, text)
+            if int(x) + 4 + painter.fontMetrics().horizontalAdvance(text) <= view.width:
+                painter.drawText(GUTTER + int(x) + 4, AXIS - 5, text)
         if timeline.growing and timeline.end <= view.end:
             painter.fillRect(GUTTER + int(view.x_of(timeline.end)), 0, 1, height, theme.color("accent"))
 

@@ -13,7 +13,7 @@ _ENTRIES = {
     "approval": "Approval",
     "lock": "Lock",
     "pause": "Paused",
-    "queue": "Queued → drained",
+    "queue": "Queued → delivered",
     "error": "Failed or denied",
 }
 _SWATCH = 15

@@ -22,8 +22,8 @@ _TITLES = {
 }
 _STATES = {
     ("queue", "running"): "waiting",
-    ("queue", "done"): "drained",
-    ("queue", "stopped"): "never drained",
+    ("queue", "done"): "delivered",
+    ("queue", "stopped"): "never read",
     ("approval", "running"): "waiting",
     ("approval", "done"): "allowed",
     ("lock", "running"): "waiting",

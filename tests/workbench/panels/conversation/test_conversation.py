@@ -74,10 +74,11 @@ def test_text_streams_and_a_retry_voids_it(bench, qtbot):
         ({"verdict": "deny", "reason": "Too much."}, "Denied: Too much."),
     ],
 )
-def test_approvals_show_in_their_call(bench, decision, shown):
+def test_approvals_show_in_their_call(bench, qtbot, decision, shown):
     bench.script(calls("refund", amount=4), says("Done."))
     run = bench.send()
     bench.wait_for("Waiting for your approval")
+    qtbot.waitUntil(lambda: bool(bench.approvals))
     bench.workspace.send(Decide(bench.approvals[0].call, **decision))
     bench.finish(run)
     assert bench.texts()[2].endswith(shown)

@@ -62,7 +62,12 @@ class ClassPage(ReportPage):
         states = Counter(tool.state.label for tool in report.tools if tool.defined_in)
         yield (
             "Tools",
-            [Text("\n".join(f"{label}: {n:,}" for label, n in states.items()) or "none of its own")],
+            [
+                Text(
+                    "\n".join(f"{counted(n, 'tool')}: {label}" for label, n in states.items())
+                    or "none of its own"
+                )
+            ],
         )
         for label, value in FACTS["class"](self.subject):
             if value and label not in ("Class", "Tools"):

@@ -1,0 +1,106 @@
+"""What a first-time user meets in the whole window, on the manual's example programs."""
+
+import re
+from collections import Counter
+
+import pytest
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QShortcut
+from PySide6.QtWidgets import QApplication
+
+from peteos.debug import PERSON
+from tests.support.window import named, show_window
+from tests.support.wire import WireServer
+from tests.test_examples import EXAMPLES, play
+from workbench.panels.answer import AnswerDialog
+from workbench.state import Selection
+
+
+@pytest.fixture
+def window(workspace, qtbot):
+    window = show_window(qtbot, workspace, wide=True)
+    for file in sorted(EXAMPLES.glob("*.py")):
+        workspace.open_target(str(file))
+    qtbot.waitUntil(lambda: sum(len(each.classes) for each in workspace.imports.values()) == 5)
+    window.activateWindow()
+    qtbot.waitUntil(window.isActiveWindow)
+    return window
+
+
+def choose(workspace, name):
+    (info,) = [info for each in workspace.imports.values() for info in each.classes if info.name == name]
+    workspace.select(Selection(class_id=info.id))
+
+
+def send(window, name, prompt):
+    choose(window.workspace, name)
+    composer = window.docks.panels["Conversation"].composer
+    composer.prompt.setPlainText(prompt)
+    composer.send()
+
+
+def test_the_class_page_opens_at_its_top(window, qtbot):
+    inspector = window.docks.panels["Inspector"]
+    qtbot.waitUntil(lambda: hasattr(inspector.page, "sheet") and inspector.page.sheet.isVisible())
+    bar = inspector.page.sheet.verticalScrollBar()
+    qtbot.waitUntil(lambda: bar.maximum() > 0)
+    assert bar.value() == 0
+
+
+def test_keys_lead_from_the_filter_to_the_prompt_and_every_page_of_the_object_is_in_sight(window, qtbot):
+    window.docks.reveal("Classes")
+    qtbot.keyClicks(QApplication.focusWidget(), "edit")
+    qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Down)
+    assert QApplication.focusWidget() is named(window, "Class list")
+    qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Return)
+    qtbot.waitUntil(window.docks.panels["Conversation"].composer.prompt.hasFocus)
+    tabs = window.docks.panels["Inspector"].tabs
+    assert tabs.count() > 4
+    qtbot.waitUntil(lambda: tabs.tabRect(tabs.count() - 1).right() < tabs.width())
+
+
+def test_each_class_keeps_its_own_output_schema(window, workspace):
+    schema = window.docks.panels["Conversation"].composer.schema
+    choose(workspace, "Editor")
+    schema.setCurrentText("Brief")
+    choose(workspace, "DataCleaner")
+    assert schema.currentText() == "No schema"
+    choose(workspace, "Editor")
+    assert schema.currentText() == "Brief"
+
+
+@pytest.mark.parametrize("key", [Qt.Key.Key_Down, Qt.Key.Key_P])
+def test_a_key_opens_the_list_of_tools_and_adds_no_call(window, workspace, qtbot, key):
+    workspace.model = PERSON.id
+    send(window, "DataCleaner", "Clean it.")
+    reply = window.findChild(AnswerDialog).reply
+    qtbot.waitUntil(reply.isVisible)
+    qtbot.keyClick(reply.tool_box, key)
+    assert reply.tool_box.view().isVisible() and not reply.forms
+    reply.tool_box.hidePopup()
+
+
+def test_an_approval_leaves_the_conversation_uncovered(window, qtbot):
+    window.setGeometry(-500, 30, 1280, 720)  # Its right side must be on the small offscreen screen.
+    window.docks.reset()
+    with WireServer(play) as server, server.configured():
+        send(window, "DataCleaner", "Clean it.")
+        qtbot.waitUntil(window.approval.isVisible)
+        centre = window.centralWidget()
+        area = QRect(centre.mapToGlobal(centre.rect().topLeft()), centre.size())
+        assert not window.approval.geometry().intersects(area)
+
+
+def test_help_lists_the_keys_of_menus_and_dialogs(window):
+    window.shell.actions["Keyboard shortcuts"].trigger()
+    text = named(window, "Keyboard shortcuts").toPlainText()
+    assert re.search(r"Allow\s+\S*Y", text) and re.search(r"Step into\s+F11", text)
+
+
+def test_no_dialog_takes_a_key_of_the_menus(window):
+    keys = [key for action in window.shell.actions.values() for key in action.shortcuts()]
+    reaching = [
+        each for each in window.findChildren(QShortcut) if each.context() != Qt.ShortcutContext.WidgetShortcut
+    ]
+    keys += {each.key() for each in reaching}
+    assert [key for key, n in Counter(key.toString() for key in keys).items() if n > 1] == []
