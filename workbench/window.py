@@ -14,6 +14,7 @@ from workbench.actions import (
     appearance,
     attaching,
     backends,
+    comparing,
     console,
     debugging,
     exporting,
@@ -33,6 +34,7 @@ from workbench.actions import (
 )
 from workbench.panels.approval import ApprovalDialog
 from workbench.panels.classes import ClassesPanel
+from workbench.panels.compare import ComparePanel
 from workbench.panels.console import ConsolePanel
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.debugging import BreakpointsPanel, QueuePanel
@@ -60,6 +62,7 @@ DOCKS = [
     Dock("Breakpoints", BreakpointsPanel, BOTTOM, behind="Timeline"),
     Dock("Queue", QueuePanel, BOTTOM, behind="Timeline"),
     Dock("Search", SearchPanel, BOTTOM, behind="Timeline"),
+    Dock("Compare", ComparePanel, CENTRE, wide=True),
 ]
 
 # Menus and the toolbar fill in this order.
@@ -71,6 +74,7 @@ FEATURES: list[Callable[[Shell], object]] = [
     running.install,
     debugging.install,
     forking.install,
+    comparing.install,
     roles.install,
     instances.install,
     models.install,
