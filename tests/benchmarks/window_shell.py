@@ -45,7 +45,7 @@ def child(idle_seconds):
 def launch(folder, idle_seconds):
     began = time.perf_counter()
     command = [sys.executable, __file__, str(idle_seconds)]
-    environment = {**os.environ, "XDG_CONFIG_HOME": folder}
+    environment = {**os.environ, **{f"XDG_{kind}_HOME": folder for kind in ("CONFIG", "DATA", "STATE")}}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, cwd=folder) as process:
         process.stdout.readline()
         return time.perf_counter() - began, float(process.stdout.readline())

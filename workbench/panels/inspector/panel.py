@@ -19,6 +19,7 @@ from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import took
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
+from workbench.widgets.pacing import Paced
 from workbench.widgets.snug_tabs import SnugTabs
 from workbench.widgets.spending import spent
 
@@ -62,7 +63,7 @@ class InspectorPanel(QWidget):
         listen(self, workspace.selection_changed, lambda _: self._refresh())
         listen(self, workspace.stored, self._schedule)
         listen(self, workspace.imports_changed, self._schedule)
-        listen(self, self._inspection.changed, self._refresh)
+        listen(self, self._inspection.changed, Paced(workspace, self, self._refresh))
         listen(self, workspace.events, self._on_events)
         listen(self, costs_of(workspace).changed, lambda _: self._schedule())
 
