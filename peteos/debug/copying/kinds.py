@@ -87,7 +87,7 @@ def class_state(owner: object) -> dict[str, Any]:
 
 def recipe_of(value: Any) -> Recipe | str:
     """Raises if the value cannot be copied. A string means that it is a module's own."""
-    kind = type(value)
+    kind: Any = type(value)
     if special := _SPECIAL.get(kind) or copyreg.dispatch_table.get(kind):
         return special(value)
     # A discarded copy would close or delete what the original still uses.
