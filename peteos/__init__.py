@@ -6,10 +6,11 @@ from types import ModuleType
 from peteos.backends import configure
 from peteos.conversation import ContentPart, Message
 from peteos.engine import Runner, approve_with, ask_in_terminal
-from peteos.errors import BackendError, DeadlockError, Error, McpError
+from peteos.errors import BackendError, DeadlockError, Error, McpError, SavedThreadError
 from peteos.events import observe
 from peteos.mcp_servers import McpServer
 from peteos.objects import AdaptiveObject, AgenticObject, agentic_object
+from peteos.objects.threads import between_runs, drop_thread, list_threads, restore_thread, save_thread
 from peteos.persona import Role, RoleManager
 from peteos.tools import sandbox, tool
 
@@ -26,12 +27,18 @@ __all__ = [
     "Role",
     "RoleManager",
     "Runner",
+    "SavedThreadError",
     "agentic_object",
     "approve_with",
     "ask_in_terminal",
+    "between_runs",
     "configure",
+    "drop_thread",
+    "list_threads",
     "observe",
+    "restore_thread",
     "sandbox",
+    "save_thread",
     "tool",
 ]
 

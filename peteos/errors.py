@@ -12,6 +12,7 @@ __all__ = [
     "Error",
     "McpError",
     "RoleError",
+    "SavedThreadError",
     "ToolDefinitionError",
 ]
 
@@ -55,6 +56,10 @@ class McpError(Exception):
 
 class RoleError(ValueError):
     """A role, or the folder that holds it, is not valid."""
+
+
+class SavedThreadError(ValueError):
+    """A saved thread is damaged, too large, or of another format or version."""
 
 
 class ToolDefinitionError(TypeError):

@@ -93,9 +93,9 @@ class Lock:
             await turn
 
     @asynccontextmanager
-    async def held(self, on_wait: Callable[[], object]) -> AsyncIterator[None]:
+    async def held(self, on_wait: Callable[[], object], parent: Claim | None = None) -> AsyncIterator[None]:
         """Hold the lock as a run would, so that what the block starts cannot wait for it for ever."""
-        claim = Claim(self, None)
+        claim = Claim(self, parent)
         token = _outer.set(claim)
         try:
             if not self.try_take(claim):

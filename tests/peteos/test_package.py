@@ -29,6 +29,12 @@ def test_the_public_names():
             "McpServer",
             "McpError",
             "AdaptiveObject",
+            "SavedThreadError",
+            "between_runs",
+            "drop_thread",
+            "list_threads",
+            "restore_thread",
+            "save_thread",
         ),
     }
     assert all(hasattr(peteos, name) for name in peteos.__all__)
