@@ -16,7 +16,8 @@ from workbench.widgets.listen import listen
 class VariantRow(QWidget):
     def __init__(self, owner: "Variants") -> None:
         super().__init__()
-        self.letter, self.role, self.model = plain_label(), Choice("Role"), Choice("Model")
+        self.letter = plain_label()
+        self.role, self.model = Choice("Role of the variant"), Choice("Model of the variant")
         self.addition = QLineEdit(placeholderText="Add to the system prompt (optional)")
         self.addition.setAccessibleName("Addition to the system prompt")
         self.addition.setMaxLength(1_000_000)
