@@ -29,7 +29,7 @@ _writers: set["TraceWriter"] = set()
 class TraceWriter:
     """Adds events to a trace, which it creates if need be. Raises TraceError for any other file."""
 
-    _GATHER_SECONDS = 0.03
+    _GATHER_SECONDS = 0.02
     """How long a batch waits for more events. Each commit rewrites a page of every index."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
