@@ -37,7 +37,8 @@ def test_a_class_gets_an_instance_with_the_schema_and_image(bench, tmp_path):
     bench.composer.schema.setCurrentText("Total")
     bench.composer.attach(str(tmp_path / "a.png"))
     bench.run(answers({"amount": 3}))
-    assert bench.composer.addressee.text() == "To · Desk #2" and bench.composer.image is None
+    bench.qtbot.waitUntil(lambda: bench.composer.addressee.text() == "To · Desk #2")
+    assert bench.composer.image is None
     bench.wait_for("a.png · 2")
     assert bench.texts()[-1].endswith('{\n  "amount": 3\n}')
 

@@ -64,6 +64,7 @@ def test_a_call_shows_its_edit_and_approval_and_keeps_the_tab(bench, qtbot):
     bench.wait_for("Waiting for your approval")
     bench.click(2)
     assert bench.tab("Result").hint.text() == "No result yet."
+    qtbot.waitUntil(lambda: bool(bench.approvals))
     bench.workspace.send(Decide(bench.approvals[0].call, "allow", '{"amount": 2}'))
     qtbot.waitUntil(lambda: bench.inspector.page.code.code() == "sent 2" and len(bench.approvals) == 2)
     bench.workspace.send(Decide(bench.approvals[1].call, "deny", reason="<b>No</b>"))
