@@ -32,6 +32,8 @@ class Toolset:
         """What sandboxed code may call."""
         self.tools = {name: tool for name, tool in self.from_code.items() if not tool.code_only}
         """What the model may call."""
+        self.api: Any = None
+        """How these tools look from inside the sandbox, once code has run."""
         self.offer = ToolOffer(
             [ToolSpec(tool.name, tool.description, tool.signature.schema) for tool in self.tools.values()],
             needs_call=continuous or output.structured,

@@ -15,7 +15,7 @@ from peteos.engine.agent import Agent, Toolset
 from peteos.engine.loop import execute
 from peteos.engine.runner import Runner
 from peteos.errors import Error
-from peteos.objects.definition import Agentic, Definition, describe
+from peteos.objects.definition import Agentic, Definition, cached_with_class, describe
 from peteos.objects.holdings import Holdings, sub_agents
 from peteos.persona import Role, RoleManager
 from peteos.tools import Tool
@@ -123,7 +123,7 @@ def object_id(owner: Agentic) -> str:
     return agent_of(owner).id
 
 
-@lru_cache(maxsize=1024)
+@cached_with_class(maxsize=256)
 def _toolset(
     definition: Definition,
     extra: tuple[Tool, ...],

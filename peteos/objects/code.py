@@ -11,7 +11,7 @@ from peteos.engine.runner import Runner
 from peteos.errors import ToolDefinitionError
 from peteos.objects.adaptive import add_functions, check_room, remove_function
 from peteos.objects.agent import agent_of
-from peteos.objects.definition import Agentic, Definition, describe
+from peteos.objects.definition import Agentic, Definition, cached_with_class, describe
 from peteos.persona import Environment, Role
 from peteos.persona.environments import environment_named
 from peteos.repl.defined import DefinedTool
@@ -59,14 +59,14 @@ def _about(definition: Definition, role: Role) -> str:
     return _describe(definition, tool_filter, environment_named(role.execution_environment))
 
 
-@lru_cache(maxsize=256)
+@cached_with_class(maxsize=256)
 def _describe(definition: Definition, tool_filter: tuple[str, ...] | None, limits: Environment) -> str:
     methods = [tool for tool in definition.tools.values() if is_visible(tool.name, tool_filter)]
     lent = [tool for tool in _lent(definition) if is_visible(tool.name, tool_filter)]
     return describe_sandbox(methods, lent, definition.settings, limits)
 
 
-@lru_cache(maxsize=256)
+@cached_with_class(maxsize=256)
 def _lent(definition: Definition) -> tuple[LentTool, ...]:
     tools: list[LentTool] = []
     for name in definition.settings.get("imports", ()):
@@ -77,12 +77,12 @@ def _lent(definition: Definition) -> tuple[LentTool, ...]:
     return tuple(tools)
 
 
-@lru_cache(maxsize=256)
+@cached_with_class(maxsize=256)
 def _python_exec(definition: Definition, about: str) -> Tool:
     return python_exec_tool(definition.settings, about)
 
 
-@lru_cache(maxsize=4096)
+@cached_with_class(maxsize=4096)
 def _defined(definition: Definition, function: Function) -> DefinedTool:
     return DefinedTool(function, definition.settings)
 

@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
 from types import ModuleType
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypedDict, TypeVar, Unpack, cast, overload
 
 from peteos._plain import suggest
 from peteos.errors import ToolDefinitionError
@@ -16,6 +17,7 @@ from peteos.tools.builtin import ENDING_TOOLS
 from peteos.tools.marks import Mark, mark_of
 
 C = TypeVar("C", bound=type)
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Settings(TypedDict, total=False):
@@ -62,6 +64,7 @@ class Definition:
 
     def __init__(self, cls: type[Agentic]) -> None:
         self.cls = cls
+        self.caches: dict[object, Callable[..., Any]] = {}
         lineage = [base for base in reversed(cls.__mro__) if issubclass(base, Agentic)]
         self.settings = _inherit(lineage)
         check_aliases(cls, self.settings)
@@ -81,9 +84,28 @@ class Definition:
         )
         """The canonical role. It is shared, so copy it before any change."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A class that is pickled by value takes its definition along, and a cache cannot be pickled."""
+        return {**vars(self), "caches": {}}
+
     def added_tools(self, owner: Agentic | None, role: Role) -> tuple[Tool, ...]:
         """Return the tools that the settings add, for an object or for the class alone."""
         return tuple(tool for source in self.sources for tool in source.tools(self, owner, role))
+
+
+def cached_with_class(maxsize: int) -> Callable[[F], F]:
+    """`lru_cache` for a function whose first argument is a Definition. It keeps no class alive."""
+
+    def apply(make: F) -> F:
+        def cached(definition: Definition, *args: Any) -> Any:
+            cache = definition.caches.get(make)
+            if cache is None:
+                cache = definition.caches.setdefault(make, lru_cache(maxsize)(partial(make, definition)))
+            return cache(*args)
+
+        return cast(F, cached)
+
+    return apply
 
 
 def describe(cls: type[Agentic]) -> Definition:

@@ -6,13 +6,11 @@ from contextlib import suppress
 from contextvars import ContextVar
 from time import monotonic
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import msgspec
 
 from peteos._plain import shorten, to_json
 from peteos.conversation import ToolCall
-from peteos.engine.agent import Toolset
 from peteos.engine.calls import catch_up, hold_back, perform
 from peteos.engine.controller import Outcome
 from peteos.engine.runner import Runner, calling
@@ -34,7 +32,6 @@ MAX_DEPTH = 32
 _SHOWN, _SHOWN_ON_ERROR, _NOTES = 50_000, 2_000, 10
 _LEAVE = raising("SystemExit", "The code has given its answer.")
 
-_apis: WeakKeyDictionary[Toolset, Api] = WeakKeyDictionary()
 _outer: ContextVar["Caller | None"] = ContextVar("peteos.caller", default=None)
 
 
@@ -45,9 +42,9 @@ class Caller:
         self.environment = environment_named(run.role.execution_environment)
         self._run, self._span, self._may_end = run, calling()[1], may_end
         self._tools = run.agent.toolset(run)
-        if self._tools not in _apis:
-            _apis[self._tools] = Api(self._tools, type(run.object).__name__, settings)
-        self.api = _apis[self._tools]
+        if self._tools.api is None:
+            self._tools.api = Api(self._tools, type(run.object).__name__, settings)
+        self.api: Api = self._tools.api
         self._first: Caller | None = None
         self._depth = self._calls = 0
         self._notes: dict[str, None] = {}
