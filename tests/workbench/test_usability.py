@@ -84,11 +84,14 @@ def test_an_approval_leaves_the_conversation_uncovered(window, qtbot):
     window.setGeometry(-500, 30, 1280, 720)  # Its right side must be on the small offscreen screen.
     window.docks.reset()
     with WireServer(play) as server, server.configured():
-        send(window, "DataCleaner", "Clean it.")
+        send(window, "Editor", "Solar?")
         qtbot.waitUntil(window.approval.isVisible)
         centre = window.centralWidget()
         area = QRect(centre.mapToGlobal(centre.rect().topLeft()), centre.size())
-        assert not window.approval.geometry().intersects(area)
+        place = window.approval.geometry()
+        assert not place.intersects(area)
+        qtbot.keyClicks(named(window.approval, "question"), "0")
+        assert window.approval.revert.isVisible() and window.approval.geometry() == place
 
 
 def test_help_lists_the_keys_of_menus_and_dialogs(window):

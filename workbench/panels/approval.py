@@ -293,8 +293,9 @@ class ApprovalDialog(QDialog):
             button.setEnabled(not self._checking and not self._guard.isActive())
 
     def _on_edit(self) -> None:
-        self.revert.setVisible(self.arguments.edited)
-        self._keys.setVisible(not self.arguments.edited)
+        gone, shown = (self._keys, self.revert) if self.arguments.edited else (self.revert, self._keys)
+        gone.hide()  # First, or for a moment both would widen the dialog.
+        shown.show()
         self.error.hide()
 
     def _select_call(self) -> None:

@@ -31,6 +31,12 @@ class CallForm(SchemaForm):
 class _ToolBox(QComboBox):
     """Choosing adds a call, so only the open list chooses: Qt would take the first tool at a key or wheel."""
 
+    def showPopup(self) -> None:
+        view = self.view()
+        view.setTextElideMode(Qt.TextElideMode.ElideRight)
+        super().showPopup()
+        view.setCurrentIndex(self.model().index(0, 0))  # Marks the row that Enter would take.
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if Qt.Key.Key_Home <= event.key() <= Qt.Key.Key_PageDown or event.text().isalnum():
             self.showPopup()

@@ -1,6 +1,6 @@
 """A class at a glance: its mistakes first, then its bases, model and settings."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 
 from peteos.debug import ClassReport, Mistake, Setting
@@ -10,7 +10,7 @@ from workbench.widgets.format import clip, counted
 from workbench.widgets.line import Text
 from workbench.widgets.sheet import Grid, Passage, Sheet
 
-_CHARS = 1000
+_CHARS, _NAME_CHARS = 1000, 120
 
 
 def verdict(report: ClassReport | None) -> Text:
@@ -59,16 +59,12 @@ class ClassPage(ReportPage):
         yield "Bases", [Text(clip(", ".join(report.bases), _CHARS))]
         yield "Role", [Text(clip(report.role, _CHARS))]
         yield "Model", list(self._model(report.model_pattern))
-        states = Counter(tool.state.label for tool in report.tools if tool.defined_in)
-        yield (
-            "Tools",
-            [
-                Text(
-                    "\n".join(f"{counted(n, 'tool')}: {label}" for label, n in states.items())
-                    or "none of its own"
-                )
-            ],
-        )
+        states = defaultdict(list)
+        for tool in report.tools:
+            if tool.defined_in:
+                states[tool.state.label].append(tool.name)
+        lines = (f"{label}: {clip(', '.join(names), _NAME_CHARS)}" for label, names in states.items())
+        yield "Tools", [Text("\n".join(lines) or "none of its own")]
         for label, value in FACTS["class"](self.subject):
             if value and label not in ("Class", "Tools"):
                 yield label, [Text(clip(value, _CHARS))]
