@@ -15,7 +15,7 @@ def install(shell: Shell) -> None:
         lambda: _run(shell),
         keys=["F5", "Ctrl+R"],
         icon=theme.icon("run", "ok"),
-        tip="Send the prompt. In the demo, with no prompt, run its example",
+        tip="Send the prompt. With none, run the file's example, if it has one",
         toolbar=True,
     )
     stop = shell.add_action(
@@ -41,6 +41,6 @@ def _run(shell: Shell) -> None:
     info = Subject(shell.workspace, shell.workspace.selection).class_info
     if composer.prompt.text().strip():
         composer.send()
-    elif info and info.default_model:
-        shell.workspace.run_demo()
+    elif info:
+        shell.workspace.run_example(info)
     shell.docks.reveal("Conversation")

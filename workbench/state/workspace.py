@@ -207,14 +207,15 @@ class Workspace:
         self._with_demo(show)
 
     def run_demo(self) -> None:
-        """Send the demo's example to a new team, so that every run starts alike."""
+        self._with_demo(self.run_example)
 
-        def run(lead: ClassInfo) -> None:
+    def run_example(self, info: ClassInfo) -> None:
+        """Send the example of that class's target to a new object, so that every run starts alike."""
+        leads = (each for each in self._classes() if each.target == info.target and each.example_prompt)
+        if lead := next(leads, None):
             self.create_instance(
                 lead.id, on_done=lambda made: self.start_run(made, lead.example_prompt, lead.example_schema)
             )
-
-        self._with_demo(run)
 
     def _with_demo(self, use: Callable[[ClassInfo], None]) -> None:
         def opened(imported: Imported) -> None:

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
+from peteos.debug import ClassInfo
 from workbench import theme
 from workbench.state import Workspace
 from workbench.state.objects import objects_of
@@ -17,6 +18,7 @@ class Welcome(QWidget):
         super().__init__(autoFillBackground=True)
         self.setBackgroundRole(QPalette.ColorRole.Base)
         self._workspace = workspace
+        self._shown: ClassInfo | None = None
         self.title, self.hint = EmptyHint(""), EmptyHint("")
         font = self.title.font()
         font.setPointSizeF(font.pointSizeF() * 1.5)
@@ -27,7 +29,7 @@ class Welcome(QWidget):
         self.demo_button = QPushButton(theme.icon("run", "base"), "Run the demo")
         self.demo_button.setProperty("primary", True)
         self.demo_button.setMinimumSize(170, 38)
-        self.demo_button.clicked.connect(lambda: workspace.run_demo())
+        self.demo_button.clicked.connect(self._run)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(32, 8, 32, 8)
         layout.setSpacing(0)
@@ -36,6 +38,10 @@ class Welcome(QWidget):
         layout.addWidget(self.hint)
         layout.addWidget(self.demo_button, alignment=Qt.AlignmentFlag.AlignHCenter)
         layout.addStretch()
+
+    def _run(self) -> None:
+        if self._shown:
+            self._workspace.run_example(self._shown)
 
     def refresh(self) -> None:
         workspace, selection = self._workspace, self._workspace.selection
@@ -63,6 +69,7 @@ class Welcome(QWidget):
             title, hint = "Choose a class", "Pick one in Classes, then write it a prompt below."
         else:
             title, hint = "No agents yet", "Open a Python file that defines an AgenticObject."
+        self._shown = info
         self.title.setText(one_line(title, 40))
         self.hint.setText(hint)
         self.demo_button.setVisible(bool(info and info.example_prompt))
