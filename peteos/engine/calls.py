@@ -116,7 +116,8 @@ async def perform(
     A call with a `cause`, which is another call's span, stays out of the thread.
     """
     span = _open(run, call, cause)
-    outcome = _STOPPED
+    outcome = _NOT_STARTED
+    begun: list[Tool] = []
     token = current.set(run.place(span))
     try:
         tool = (tools.from_code if cause else tools.tools).get(call.name)
@@ -133,11 +134,11 @@ async def perform(
         elif isinstance(arguments, str):
             outcome = Outcome("error", f"Error: {arguments}")
         elif run.controller is None:
-            outcome = await _attempt(run, span, tool, arguments, arguments)
+            outcome = await _attempt(run, span, tool, arguments, arguments, begun)
         else:
             held = Call(span, call.name, arguments)
             supplied = await run.controller.before_call(run, held)
-            real = None if supplied else await _attempt(run, span, tool, arguments, held.arguments)
+            real = None if supplied else await _attempt(run, span, tool, arguments, held.arguments, begun)
             outcome = real or replace(supplied or outcome, edited=True)
             if (final := await run.controller.after_call(run, held, outcome)) is not outcome:
                 outcome = replace(final, edited=True, edited_arguments=outcome.edited_arguments)
@@ -148,13 +149,14 @@ async def perform(
             outcome = hold_media(run, span, call, outcome)
     finally:
         current.reset(token)
-        _close(run, span, cause, call, outcome)
+        _close(run, span, cause, call, _STOPPED if begun and outcome is _NOT_STARTED else outcome)
     return outcome
 
 
 async def _attempt(
-    run: Runner, span: str, tool: Tool, written: dict[str, Any], arguments: dict[str, Any]
+    run: Runner, span: str, tool: Tool, written: dict[str, Any], arguments: dict[str, Any], begun: list[Tool]
 ) -> Outcome:
+    """The tool joins `begun` once it is past the gate, so that a stop can be reported truly."""
     edited = arguments is not written and arguments != written
     try:
         arguments, values = tool.signature.parse(arguments)
@@ -171,6 +173,7 @@ async def _attempt(
     edit = to_json(arguments).decode() if edited else ""
     if edit and run.observers:
         run.emit(ArgumentsEdited, span, arguments=edit)
+    begun.append(tool)
     outcome = await _execute(run, tool, values)
     outcome.edited_arguments = edit
     return outcome
