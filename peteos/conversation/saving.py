@@ -128,7 +128,8 @@ def _check_message(message: _Message, where: str) -> None:
             raise ValueError(f"{where} has media whose `url` is not a data or HTTP(S) URL")
     if not all(_is_object(call.arguments) for call in message.tool_calls):
         raise ValueError(f"{where} has `arguments` that are not a JSON object")
-    if not all(_is_object(item.extra or "{}") for item in (message, *message.tool_calls)):
+    extras = [message.extra, *(call.extra for call in message.tool_calls)]
+    if not all(_is_object(extra) for extra in extras if extra):
         raise ValueError(f"{where} has an `extra` that is not a JSON object")
 
 
