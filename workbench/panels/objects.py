@@ -5,7 +5,7 @@ from typing import Any
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
 from PySide6.QtWidgets import QHeaderView, QStackedLayout, QWidget
 
-from peteos.debug import Notice, Origin
+from peteos.debug import Notice, Origin, TrialMoved
 from workbench import theme
 from workbench.state import Selection, Workspace
 from workbench.state.instances import instances_of
@@ -169,6 +169,7 @@ class ObjectsPanel(QWidget):
         self._objects = objects_of(workspace)
         self._following = False
         self._instances = instances_of(workspace)
+        self._trial_copies: set[str] = set()
         self.model = ObjectsModel(workspace, self)
         self.tree = _Tree("Object tree")
         self.tree.setModel(self.model)
@@ -194,10 +195,12 @@ class ObjectsPanel(QWidget):
     def _on_notice(self, notice: Notice) -> None:
         if isinstance(notice, Origin):
             self.tree.viewport().update()
+        elif isinstance(notice, TrialMoved):
+            self._trial_copies.add(notice.trial.object)
 
     def _hide_gone(self, changed: set[str]) -> None:
-        """Take out what was dropped, or replaced by a reload. Its runs stay in their list."""
-        for object_id in changed & self._instances.origins.keys():
+        """Take out what was dropped, replaced by a reload, or used by a trial. Its runs stay listed."""
+        for object_id in (changed & self._instances.origins.keys()) | (changed & self._trial_copies):
             node, selection = self._objects.nodes[object_id], self._workspace.selection
             row = node.rows[0]
             if row.depth == 1 and node.gone != self.tree.isRowHidden(row.position, TOP):

@@ -78,9 +78,11 @@ class Variants(QWidget):
         drafts, found = self._drafts, {}
         spare = sorted(drafts.names() - set(drafts.classes) - set(self._roles))
         for role in self._roles:
-            found[f"{role}/"] = f"{role} with no override", role, Override()
+            # The lists are narrow, so a lone role's name must not push out what tells its choices apart.
+            whose = f"{role}: " if len(self._roles) > 1 else ""
+            found[f"{role}/"] = f"{whose}No override", role, Override()
             for name in [role] * (role in drafts.names()) + spare:
-                label = f"{role} as edited" if name == role else f"{role} as {name}"
+                label = f"{whose}As {'edited' if name == role else name}"
                 found[f"{role}/{name}"] = label, role, drafts[name].override
         return found
 

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
 from peteos.debug import ClassInfo
 from workbench import theme
-from workbench.state import Workspace
+from workbench.state import DEMO, Workspace
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject
 from workbench.widgets.empty import EmptyHint
@@ -51,10 +51,12 @@ class Welcome(QWidget):
             info = next((info for info in classes if info.example_prompt), None)
         about = f"{one_line(info.summary, 240)}\n\n" if info and info.summary else ""
         if info and info.example_prompt:
-            title = info.name
+            title, noun = info.name, "demo" if info.target == DEMO else "example"
+            self.demo_button.setText(f"Run the {noun}")
             hint = (
                 f"“{one_line(info.example_prompt, 240)}”\n\n"
-                "The demo sends this prompt. Its model is scripted, so it needs no key; its tools really run."
+                f"The {noun} sends this prompt. Its model is scripted, so it needs no key; "
+                "its tools really run."
             )
         elif selection.object:
             title = objects_of(workspace).name(selection.object)
