@@ -51,7 +51,7 @@ class Reader:
         """Returns the banner's text and the Console's."""
         self._act("Add a breakpoint")
         dialog = self._find("Breakpoint")
-        QTest.keyClicks(dialog.tool, "add_stock")
+        QTest.keyClicks(dialog.focusWidget(), "add_stock")
         self._enter(dialog.condition, CONDITION)
         self._act("Run")
         banner, console = self._find("Paused"), self.panels["Console"]

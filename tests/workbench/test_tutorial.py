@@ -57,7 +57,7 @@ def test_the_reader_finds_the_bug_fixes_it_and_keeps_a_test(qtbot, workspace, tm
     assert "1 passed" in run_pytest(test)
     example.write_text(example.read_text("utf-8").replace("+ count", "- count"), "utf-8")
     failure = run_pytest(test)
-    assert "1 failed" in failure and "ScriptError" in failure and "-2" in failure
+    assert "1 failed" in failure and "now:      returns '-2'" in failure
 
     page = PAGE.read_text("utf-8")
     typed = "CONDITION", "QUESTION", "AS_DELIVERED", "AS_BOTTLES", "FIX", "CHECK"

@@ -81,6 +81,10 @@ class BreakpointDialog(QDialog):
         self.owner.currentIndexChanged.connect(self._ask_tools)
         self._adapt()
         self._ask_tools()
+        # With the focus on a list, typing a tool's name would change the kind of breakpoint.
+        next(
+            each for each in (self.tool, self.attribute, self.condition) if form.isRowVisible(each)
+        ).setFocus()
 
     def _list_owners(self) -> None:
         workspace, start, name = self._workspace, self._start, objects_of(self._workspace).name
