@@ -36,10 +36,18 @@ _LONGEST_ESCAPE = 12
 
 def guide(tools: ToolOffer) -> str:
     """Describe the tools for the prompt: a server enforces the schema, but does not show it to the model."""
-    endings = [_ENDING_FORMS[tool.name] for tool in tools.specs if tool.name in ENDINGS]
-    return "\n\n".join(
-        ["You have these tools.", *map(_described, tools.specs), "\n".join([_FORMS, *endings])]
-    )
+    described = [_described(tool) for tool in tools.specs if tool.name not in ENDINGS]
+    forms = [_FORMS]
+    for tool in tools.specs:
+        if tool.name in ENDINGS:
+            forms.append(_ENDING_FORMS[tool.name])
+        if tool.name == PRODUCE_OUTPUT:
+            schema = dict(tool.parameters["properties"]["answer"])
+            if "$defs" in tool.parameters:
+                schema["$defs"] = tool.parameters["$defs"]
+            forms.append(f"The answer's schema: {json.dumps(schema, ensure_ascii=False)}")
+    opening = "You have these tools." if described else "You have no tools."
+    return "\n\n".join([opening, *described, "\n".join(forms)])
 
 
 def _described(tool: ToolSpec) -> str:
