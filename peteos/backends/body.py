@@ -49,8 +49,11 @@ def with_messages(settings: bytes, messages: Iterable[Message], dialect: str = "
         fields, _, tool_guide = settings.rpartition(_GUIDE)
         return b'%b,"messages":[%b]}' % (fields, b",".join(plain_turns(tool_guide[:-2], messages)))
     opening = b',"messages":[' if len(settings) > 2 else b'"messages":['
-    history = b",".join([message.wire for message in messages])
-    return b"".join((settings[:-1], opening, history, b"]}"))
+    # One join, so that a long history is copied once.
+    parts = [message.wire for message in messages] or [b""]
+    parts[0] = settings[:-1] + opening + parts[0]
+    parts[-1] += b"]}"
+    return b",".join(parts)
 
 
 def readable_by(source: str, messages: Iterable[Message]) -> list[Message]:
