@@ -207,8 +207,9 @@ def test_the_config_is_the_one_that_the_program_would_find(run_script, seen):
 
 @pytest.mark.parametrize("link", ["child"], indirect=True)
 def test_targets_run_in_the_child_which_ends_with_the_window(link, make_object, seen):
+    before = set(sys.modules)
     owner = make_object(DESK, "Desk")
-    assert "agents_0" not in sys.modules
+    assert not any(name.startswith("agents_0") for name in set(sys.modules) - before)
     seen.do(d.ListCallables(owner))
     link.workspace.send(d.CallTool(owner, "block"))
     seen.wait(d.CallMoved)

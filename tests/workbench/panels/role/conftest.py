@@ -50,7 +50,7 @@ class Editor:
         self.roles = roles_of(self.workspace)
 
     def settle(self):
-        self.qtbot.waitUntil(lambda: not self.workspace.working)
+        self.qtbot.waitUntil(lambda: not self.workspace.working and not self.panel._soon.isActive())
 
     def show(self, name):
         self.window.docks.reveal("Role")
