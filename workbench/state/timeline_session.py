@@ -11,7 +11,7 @@ from workbench.state.timeline_view import Camera
 from workbench.state.workspace import Workspace
 
 SLICE = 1500
-"""The most spans that one step loads, which takes a few milliseconds."""
+"""The most spans that one step loads, which takes a few milliseconds. In a flood it loads fewer."""
 
 
 class TimelineSession:
@@ -111,7 +111,7 @@ class TimelineSession:
     def _load(self) -> None:
         try:
             # Ends are read last: a span that ended before a new one began must have left its row by then.
-            new = self._extents.read(SLICE)
+            new = self._extents.read(SLICE // 3 if self.workspace.flooded else SLICE)
             ended = self._extents.ended(self.timeline.open)
         except TraceError:
             self._scope = None  # The cursor may have passed spans, so the next step starts again.
