@@ -51,22 +51,24 @@ class Sheet(QTextEdit):
         cursor = QTextCursor(self.document())
         cursor.beginEditBlock()
         for block in self._blocks:
+            self._thin(cursor)
             if isinstance(block, Passage):
                 self._write_passage(cursor, block)
             elif block.rows:
                 self._write_grid(cursor, block)
             cursor.movePosition(QTextCursor.MoveOperation.End)
-        # Qt keeps an empty line around each frame.
-        thin = QTextBlockFormat()
-        thin.setLineHeight(0, QTextBlockFormat.LineHeightTypes.FixedHeight.value)
-        for frame in self.document().rootFrame().childFrames():
-            for position in (frame.firstPosition() - 1, frame.lastPosition() + 1):
-                cursor.setPosition(position)
-                cursor.setBlockFormat(thin)
+        self._thin(cursor)
         cursor.endEditBlock()
         # The text pushed the caret to its end, and Qt scrolls to the caret when the page is first shown.
         self.moveCursor(QTextCursor.MoveOperation.Start)
         self.verticalScrollBar().setValue(scroll)
+
+    @staticmethod
+    def _thin(cursor: QTextCursor) -> None:
+        """Qt keeps an empty line around each table. Asking for `childFrames` would leak their wrappers."""
+        thin = QTextBlockFormat()
+        thin.setLineHeight(0, QTextBlockFormat.LineHeightTypes.FixedHeight.value)
+        cursor.setBlockFormat(thin)
 
     def _write_passage(self, cursor: QTextCursor, passage: Passage) -> None:
         box = QTextTableFormat()
