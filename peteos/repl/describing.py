@@ -30,7 +30,10 @@ def describe_sandbox(
         f"subclasses of built-in types. You can import only: {own}.",
     ]
     if methods:
-        lines += ["Code can call these methods, with no await:", *map(_method, methods)]
+        lines += [
+            "`self` already exists. Get real data from these methods of it, with no await:",
+            *map(_method, methods),
+        ]
     if settings.get("invoke_sub_agents"):
         lines.append("self.invoke(target: str, prompt: str) -> str asks a sub-agent.")
     if classes := classes_in(annotation for tool in methods for annotation in annotations_of(tool)):

@@ -5,9 +5,10 @@ import json
 import multiprocessing
 import time
 
+from tests.benchmarks.transport import HISTORY, TOOLS, cpu
+
 from peteos.backends import Request, choose_model, configure
 from peteos.backends.hosted.loading import load_litellm
-from tests.benchmarks.transport import HISTORY, TOOLS, cpu
 from tests.support.anthropic_wire import AnthropicServer
 from tests.support.connections import only_own_servers
 from tests.support.gemini_wire import GeminiServer
