@@ -19,7 +19,7 @@ from workbench.state import Workspace
 _STOP_SECONDS = 2.0
 _CLOSE_SECONDS = 2.8
 # Each Python call that Qt makes waits this long behind a busy thread. The default is 5 ms.
-_SWITCH_SECONDS = 0.0002
+_SWITCH_SECONDS = 0.00005
 
 
 class Link:
