@@ -52,7 +52,8 @@ class Bridge(QObject):
         self._timer.stop()
 
     def _wait(self) -> None:
-        self._timer.start(max(int((self._due - monotonic()) * 1000), 0))
+        if not self._closed:
+            self._timer.start(max(int((self._due - monotonic()) * 1000), 0))
 
     def _drain(self) -> None:
         """A backlog comes in short turns with no pause, so that input and painting get in between."""

@@ -39,7 +39,7 @@ class Recorder:
 
     def check(self) -> None:
         """Soon tell the workspace what has been stored or has failed. Call it on the GUI thread."""
-        if self._library and not self._timer.isActive():
+        if self._library and not self._closed and not self._timer.isActive():
             self._timer.start(max(int((self._rested - monotonic()) * 1000), 0))
 
     def _catch_up(self) -> None:
@@ -60,6 +60,7 @@ class Recorder:
         self._closed = True
         if self._library:
             self._library.closed = True
+            self._timer.stop()  # If another thread's garbage collection freed it running, Qt would crash.
         self._behind.set()
         self.writer.close(seconds)
 
