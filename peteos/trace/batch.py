@@ -116,8 +116,6 @@ class Batch:
             stored = replace(event, message={"$message": event.message.id})
         elif type(event) is ev.ModelRequested and event.trimmed:
             stored = replace(event, trimmed=pack_ids(event.trimmed, self._lists))
-        elif type(event) is ev.RunStarted and event.thread is not None:
-            stored = replace(event, thread=str(event.thread))  # Programs also name threads by number.
         elif type(event) is ev.ObjectSeen:
             place = (event.class_name, event.module, event.role, event.parent, event.path)
             self._objects.append((event.object, *map(storable, place), self._recording))
