@@ -10,11 +10,13 @@ from inspect import Parameter
 from typing import Any
 
 import msgspec
-from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import PydanticUndefinedAnnotation, PydanticUserError
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import SchemaValidator, ValidationError
 
 from peteos._plain import shorten, to_json
 from peteos.tools.arguments import Exact
+from peteos.tools.plain_types import is_scalar, plain_schema
 
 MAX_ERRORS = 10
 
@@ -24,6 +26,9 @@ class _Terse(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def encode_default(self, dft: Any) -> Any:
+        return dft if is_scalar(dft) else super().encode_default(dft)  # That loads TypeAdapter.
 
 
 class Signature:
@@ -35,24 +40,13 @@ class Signature:
         descriptions: Mapping[str, str],
         names: Mapping[str, Any] | None = None,
     ) -> None:
-        def collect(**arguments: Any) -> dict[str, Any]:
-            return arguments
-
         named = [p if p.kind is p.VAR_KEYWORD else p.replace(kind=p.KEYWORD_ONLY) for p in parameters]
-        collect.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
         self.annotations = {p.name: p.annotation for p in named}
-        collect.__annotations__ = self.annotations
-        try:
-            adapter: TypeAdapter[dict[str, Any]] = TypeAdapter(collect)  # type: ignore[arg-type]
-            if names and not adapter.pydantic_complete:
-                adapter.rebuild(_types_namespace=names)
-            self.schema = adapter.json_schema(schema_generator=_Terse)
-        except (PydanticUserError, PydanticUndefinedAnnotation) as error:
-            raise TypeError(_blame(named, error.message)) from error
-        except RecursionError:
-            raise TypeError("its types nest too deeply; 30 classes, one in another, still fit") from None
-        self._validate = adapter.validator.validate_json
-        self._validate_python = adapter.validator.validate_python
+        if plain := plain_schema(named):
+            validator, self.schema = SchemaValidator(plain), _Terse().generate(plain)
+        else:
+            validator, self.schema = _adapt(named, names)
+        self._validate, self._validate_python = validator.validate_json, validator.validate_python
         self.schema.setdefault("properties", {})
         for name, described in self.schema["properties"].items():
             if descriptions.get(name):
@@ -76,6 +70,26 @@ class Signature:
         raise ValueError(_explain(failure)) from failure
 
 
+def _adapt(named: list[Parameter], names: Mapping[str, Any] | None) -> tuple[Any, dict[str, Any]]:
+    """Return the validator and JSON schema of parameters of any type."""
+    from pydantic import TypeAdapter
+
+    def collect(**arguments: Any) -> dict[str, Any]:
+        return arguments
+
+    collect.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
+    collect.__annotations__ = {p.name: p.annotation for p in named}
+    try:
+        adapter: TypeAdapter[dict[str, Any]] = TypeAdapter(collect)  # type: ignore[arg-type]
+        if names and not adapter.pydantic_complete:
+            adapter.rebuild(_types_namespace=names)
+        return adapter.validator, adapter.json_schema(schema_generator=_Terse)
+    except (PydanticUserError, PydanticUndefinedAnnotation) as error:
+        raise TypeError(_blame(named, error.message)) from error
+    except RecursionError:
+        raise TypeError("its types nest too deeply; 30 classes, one in another, still fit") from None
+
+
 def unquoted(arguments: dict[str, Any], failed: Iterable[str]) -> dict[str, Any]:
     """Models often put JSON inside a string. Only values that failed as strings are opened."""
     meant = dict(arguments)
@@ -95,6 +109,8 @@ def _explain(error: ValidationError) -> str:
 
 
 def _blame(parameters: list[Parameter], message: str) -> str:
+    from pydantic import TypeAdapter
+
     for parameter in parameters:
         try:
             TypeAdapter(parameter.annotation).json_schema()
