@@ -6,10 +6,13 @@ Growth is the CPU time for each unit of the large job over that of the usual one
 import asyncio
 import gc
 import json
+import math
 import os
+import struct
 import sys
 import tempfile
 import threading
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 from time import process_time
@@ -159,8 +162,13 @@ def roles(size, folder, _url):
 
 @case("MiB of an image, in a 3-step run", 2)
 def image(size, folder, url):
-    path = folder / "large.png"
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + os.urandom(size << 20))
+    def part(data):
+        return struct.pack(f">I{len(data)}sI", len(data) - 4, data, zlib.crc32(data))
+
+    path, side = folder / "large.png", math.isqrt((size << 20) // 3)
+    noise = zlib.compress(b"".join(b"\0" + os.urandom(3 * side) for _ in range(side)), 0)
+    parts = b"IHDR" + struct.pack(">II5B", side, side, 8, 2, 0, 0, 0), b"IDAT" + noise, b"IEND"
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(part, parts)))
     return served(url, 3, make_tools(5), image=path)
 
 
