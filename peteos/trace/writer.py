@@ -29,7 +29,7 @@ _writers: set["TraceWriter"] = set()
 class TraceWriter:
     """Adds events to a trace, which it creates if need be. Raises TraceError for any other file."""
 
-    _GATHER_SECONDS = 0.02
+    _GATHER_SECONDS = 0.05
     """How long a batch waits for more events. Each commit rewrites a page of every index."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -39,6 +39,8 @@ class TraceWriter:
         self._db = open_trace(self.path, write=True)
         self._batch = Batch()
         self._queue: SimpleQueue[_Item] = SimpleQueue()
+        self._awaited = threading.Event()
+        """Someone waits for the writer, so a batch must not wait for more."""
         self._closed = self._forked = False
         self._closing = threading.Lock()
         self._result_characters = 0
@@ -53,6 +55,7 @@ class TraceWriter:
                 self._queue.put(event)
                 # A flood gives way to the writer, or memory and what a crash loses would have no bound.
                 if self._queue.qsize() > _BEHIND_EVENTS:
+                    self._awaited.set()
                     time.sleep(0.001)
                 if type(event) is ToolReturned:
                     self._weigh(event.result)
@@ -65,6 +68,7 @@ class TraceWriter:
         with self._closing:
             if is_open := not self._closed:
                 self._queue.put(written)
+                self._awaited.set()
         if is_open:
             return written.wait(timeout) and self.error is None
         self._thread.join(timeout)
@@ -75,6 +79,7 @@ class TraceWriter:
         with self._closing:
             self._closed = True
             self._queue.put(None)
+            self._awaited.set()
         self._thread.join(timeout)
 
     def _weigh(self, result: str) -> None:
@@ -103,7 +108,8 @@ class TraceWriter:
         with suppress(Empty):
             taken.append(queue.get(timeout=BEAT_SECONDS if beating else None))
             if isinstance(taken[0], Event) and queue.qsize() < _BATCH_EVENTS // 4:
-                time.sleep(self._GATHER_SECONDS)
+                self._awaited.wait(self._GATHER_SECONDS)
+            self._awaited.clear()
             for _ in range(min(queue.qsize(), _BATCH_EVENTS - 1)):
                 if not isinstance(taken[-1], (Event, threading.Event)):
                     break  # What follows an order must not be written before it.
