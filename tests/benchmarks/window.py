@@ -117,22 +117,29 @@ def launch(folder, _):
 
 
 class Delays(QObject):
-    """From the making of each word of the run on show to the painting of the conversation that has it."""
+    """From the making of each word of the run on show to the painting of the conversation that has it.
+
+    A reply gets its row from the store, so its first words wait for that too.
+    """
 
     def __init__(self, window):
         super().__init__(window)
         self.ms, self._unpainted, self._workspace = [], [], window.workspace
         window.workspace.events.connect(self._note)
-        window.docks.panels["Conversation"].view.viewport().installEventFilter(self)
+        self._panel = window.docks.panels["Conversation"]
+        self._panel.view.viewport().installEventFilter(self)
 
     def _note(self, events):
         shown = self._workspace.selection.run
-        self._unpainted += [e.mono_ns for e in events if type(e) is TextDelta and e.run == shown]
+        self._unpainted += [e for e in events if type(e) is TextDelta and e.run == shown]
 
     def eventFilter(self, _, event):
         if event.type() == QEvent.Type.Paint:
-            self.ms += [(monotonic_ns() - made) / 1e6 for made in self._unpainted]
-            self._unpainted = []
+            rows = self._panel.model.rows
+            self.ms += [
+                (monotonic_ns() - e.mono_ns) / 1e6 for e in self._unpainted if ("model", e.span) in rows
+            ]
+            self._unpainted = [e for e in self._unpainted if ("model", e.span) not in rows]
         return False
 
     def __str__(self):

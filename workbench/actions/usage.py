@@ -8,6 +8,7 @@ from workbench.widgets import spending
 from workbench.widgets.costs import costs_of
 from workbench.widgets.format import plain_tip
 from workbench.widgets.listen import listen
+from workbench.widgets.pacing import Paced
 
 
 class _Tokens:
@@ -19,8 +20,9 @@ class _Tokens:
         self._label.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         shell.toolbar.addWidget(self._label)
         listen(shell.window, shell.workspace.selection_changed, lambda _: self._show())
-        listen(shell.window, shell.workspace.stored, self._show)
-        listen(shell.window, self._costs.changed, lambda _: self._show())
+        show_soon = Paced(shell.workspace, shell.window, self._show)
+        listen(shell.window, shell.workspace.stored, show_soon)
+        listen(shell.window, self._costs.changed, show_soon)
         self._show()
 
     def _show(self) -> None:

@@ -4,15 +4,15 @@ from collections import deque
 from collections.abc import Callable
 from time import monotonic
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal
 
 from peteos.debug import Done, Notice
 from peteos.events import Event
 
-_FRAME_SECONDS = 0.028
-_TURN_SECONDS = 0.008
+_FRAME_SECONDS = 0.016
+_TURN_SECONDS = 0.006
 _BATCH_ITEMS = 500
-_FLOOD_ITEMS = 100
+_FLOOD_ITEMS = 60
 """More than this many a frame are a flood."""
 _FLOOD_SECONDS = 0.1
 
@@ -23,7 +23,8 @@ class Bridge(QObject):
     _woken = Signal()
 
     def __init__(self, receive: Callable[[list[Event | Notice]], object]) -> None:
-        super().__init__()
+        # With a parent, no other thread's garbage collection can free it, which would crash Qt.
+        super().__init__(QCoreApplication.instance())
         self._receive = receive
         self._inbox: deque[Event | Notice] = deque()
         self._armed = False
@@ -48,8 +49,10 @@ class Bridge(QObject):
             self._woken.emit()
 
     def close(self) -> None:
-        self._closed = True
-        self._timer.stop()
+        if not self._closed:
+            self._closed = True
+            self._timer.stop()
+            self.deleteLater()
 
     def _wait(self) -> None:
         if not self._closed:

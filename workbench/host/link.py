@@ -1,6 +1,7 @@
 """Joins a workspace to a host on the agent thread or in a child process, and to the trace that records it."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from os import PathLike
 from time import monotonic
@@ -11,6 +12,7 @@ from peteos.events import Event
 from peteos.trace import Trace
 from workbench.host.bridge import Bridge
 from workbench.host.child_host import ChildHost
+from workbench.host.collector import Collector
 from workbench.host.recorder import Recorder
 from workbench.host.thread import AgentThread
 from workbench.host.watchdog import Watchdog
@@ -35,6 +37,7 @@ class Link:
         self._host = self.child or AgentThread(self._send)
         # A child watches its own loops.
         self._watchdog = Watchdog(self._host, self.workspace) if isinstance(self._host, AgentThread) else None
+        self._collector = Collector(self.workspace, self._call_by_user_code)
         if child:
             self.workspace.python = child.python
         self._usual_switch = sys.getswitchinterval()
@@ -61,7 +64,8 @@ class Link:
         self._closed = True
         deadline = monotonic() + _CLOSE_SECONDS
         if self._watchdog:
-            self._watchdog.timer.stop()
+            self._watchdog.turn.cancel()
+        self._collector.close()
         self._bridge.close()
         ended = self._host.close(_STOP_SECONDS)
         # The reader goes first: only a writer that is alone folds its log into the file.
@@ -74,6 +78,12 @@ class Link:
         if not self._closed:
             self._host.submit(command)
             self._watch()
+
+    def _call_by_user_code(self, function: Callable[[], object]) -> None:
+        if isinstance(self._host, AgentThread):
+            self._host.call(function)
+        else:
+            function()
 
     def _watch(self) -> None:
         if self._watchdog:
@@ -90,6 +100,7 @@ class Link:
         if self._closed:  # An answer may have closed the window.
             return
         self._watch()
+        self._collector.watch()
         self._recorder.check()
 
 

@@ -3,17 +3,13 @@
 import threading
 from collections.abc import Callable
 from os import PathLike
-from time import monotonic
-
-from PySide6.QtCore import QTimer
 
 from peteos.events import Event, TextDelta
 from peteos.trace import SwitchingWriter
+from workbench.host.turns import Turn
 from workbench.state import Workspace
 from workbench.state.library import Library, library_of
 
-_LONGEST_REST = 0.25
-_FLOOD_REST = 0.1
 _PATIENCE = 0.1
 """How long a backlog may keep what is already written from being announced."""
 
@@ -31,24 +27,14 @@ class Recorder:
 
     def serve(self, workspace: Workspace) -> None:
         """Let a workspace's library steer the recording. Call it before any panel is built."""
-        self._workspace, self._library = workspace, library_of(workspace)
+        self._library = library_of(workspace)
         self._library.attach(self.writer)
-        self._rested = 0.0
-        self._timer = QTimer(singleShot=True)
-        self._timer.timeout.connect(self._catch_up)
+        self._catch_up = Turn(self._library.check)
 
     def check(self) -> None:
         """Soon tell the workspace what has been stored or has failed. Call it on the GUI thread."""
-        if self._library and not self._closed and not self._timer.isActive():
-            self._timer.start(max(int((self._rested - monotonic()) * 1000), 0))
-
-    def _catch_up(self) -> None:
-        """In a turn of its own, and for at most a fifth of the time, so that a flood leaves room to paint."""
-        began = monotonic()
-        if self._library:
-            self._library.check()
-        rest = max(5 * (monotonic() - began), _FLOOD_REST * self._workspace.flooded)
-        self._rested = began + min(rest, _LONGEST_REST)
+        if self._library and not self._closed:
+            self._catch_up.ask_rested()
 
     def add(self, event: Event) -> None:
         if type(event) is not TextDelta:
@@ -60,7 +46,7 @@ class Recorder:
         self._closed = True
         if self._library:
             self._library.closed = True
-            self._timer.stop()  # If another thread's garbage collection freed it running, Qt would crash.
+            self._catch_up.cancel()
         self._behind.set()
         self.writer.close(seconds)
 

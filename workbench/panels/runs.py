@@ -124,10 +124,7 @@ class RunsModel(QAbstractListModel):
 
     def refresh(self) -> None:
         trace = self.workspace.trace
-        for row, run in enumerate(self.runs):
-            if run.end_ns is None and (now := trace.run(run.id)) and now != run:
-                self.runs[row] = now
-                self.dataChanged.emit(self.index(row), self.index(row))
+        self._reread_open()
         known = max((run.number for run in self.runs), default=0)
         if not any(run.number > known for run in trace.runs(limit=1)):
             return
@@ -137,6 +134,22 @@ class RunsModel(QAbstractListModel):
             self._reset(newer)
         else:
             self._insert(newer)
+
+    def _reread_open(self) -> None:
+        """By the page, since each query has to queue for the GIL again."""
+        rows = {run.number: row for row, run in enumerate(self.runs) if run.end_ns is None}
+        changed = []
+        while rows:
+            among = max(rows.values()) - min(rows.values()) + 1
+            page = self.workspace.trace.runs(before=max(rows) + 1, limit=min(among, PAGE))
+            for run in page:
+                row = rows.get(run.number)
+                if row is not None and run.id == self.runs[row].id and run != self.runs[row]:
+                    self.runs[row] = run
+                    changed.append(row)
+            rows = {number: row for number, row in rows.items() if page and number < page[-1].number}
+        if changed:
+            self.dataChanged.emit(self.index(min(changed)), self.index(max(changed)))
 
     def trim(self, used: int) -> None:
         """Let go of the oldest rows, past row `used`, so that a long session does not hold every run."""

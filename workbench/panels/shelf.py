@@ -13,6 +13,7 @@ from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import clip, plain_tip, size
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
+from workbench.widgets.pacing import Paced
 
 _IDLE_MS = 1000
 _BUSY_MS = 30
@@ -39,7 +40,7 @@ class Shelf(QWidget):
         row.addWidget(self.button)
         row.addWidget(self.space, 1)
         listen(self, self._library.changed, self._describe)
-        listen(self, workspace.stored, self._measure)
+        listen(self, workspace.stored, Paced(workspace, self, self._measure))
         self._describe()
 
     def _name(self, path: Path) -> str:

@@ -9,14 +9,13 @@ from importlib.util import cache_from_source, find_spec
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from PySide6.QtCore import QObject, QTimer
-
 from peteos.trace import Ledger, Span, Tally, Trace, TraceError, load_prices, price_of
+from workbench.host.turns import Turn
 from workbench.state import Signal, Workspace
 
 _SLICE_SPANS = 100
 _KEPT_LEDGERS = 256
-_LOADING_MS = 30
+_LOADING_SECONDS = 0.03
 
 
 def _compile_and_load() -> None:
@@ -29,11 +28,10 @@ def _compile_and_load() -> None:
     load_prices()
 
 
-class Costs(QObject):
+class Costs:
     """`changed` is emitted when a run's tally may differ, with True if a request's may too."""
 
     def __init__(self, trace: Trace) -> None:
-        super().__init__()
         self.changed: Signal[[bool]] = Signal()
         self._trace = trace
         self._ledgers: dict[str, Ledger] = {}
@@ -43,8 +41,7 @@ class Costs(QObject):
         """Those that have not yet been read to the end."""
         self._loader: threading.Thread | None = None
         self._loaded = self._failed = False
-        self._timer = QTimer(self, singleShot=True)
-        self._timer.timeout.connect(self._work)
+        self._turn = Turn(self._work)
 
     def tally(self, span: Span) -> Tally | None:
         """Of a request, or of a run with its sub-agents. None for other spans, and until it is worked out."""
@@ -105,8 +102,8 @@ class Costs(QObject):
         return ledger
 
     def _schedule(self) -> None:
-        if (self._loading or self._behind) and not self._timer.isActive():
-            self._timer.start(_LOADING_MS if self._loading else 0)
+        if self._loading or self._behind:
+            self._turn.ask(_LOADING_SECONDS if self._loading else 0)
 
     def _work(self) -> None:
         if self._loader and not self._loaded:

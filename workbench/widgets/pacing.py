@@ -2,23 +2,23 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject
 
+from workbench.host.turns import Turn
 from workbench.state import Workspace
 
-_FLOOD_FRAME_MS = 200
+_FLOOD_FRAME_SECONDS = 0.2
 
 
-class Paced(QTimer):
+class Paced(Turn):
     """Calling it does `work` at once, or in a flood a few times a second."""
 
     def __init__(self, workspace: Workspace, owner: QObject, work: Callable[[], object]) -> None:
-        super().__init__(owner, singleShot=True, interval=_FLOOD_FRAME_MS)
-        self._workspace, self._work = workspace, work
-        self.timeout.connect(work)
+        super().__init__(work, owner)
+        self._workspace = workspace
 
     def __call__(self, *_: object) -> None:
-        if not self._workspace.flooded:
-            self._work()
-        elif not self.isActive():
-            self.start()
+        if self._workspace.flooded:
+            self.ask_rested(_FLOOD_FRAME_SECONDS)
+        else:
+            self.take()

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QImage
 
 from peteos.conversation import ContentPart
 from peteos.debug import visible
 from peteos.trace import Trace, TraceError
+from workbench.host.turns import Turn
 from workbench.state import Signal, Workspace
 from workbench.widgets.format import one_line, size
 
@@ -25,7 +25,7 @@ _KEPT_BYTES = 96 << 20
 _KEPT_MESSAGES = 2000
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 _CHUNK = 1 << 20
-_POLL_MS = 15
+_POLL_SECONDS = 0.015
 
 
 class Picture(NamedTuple):
@@ -39,9 +39,8 @@ class Picture(NamedTuple):
 Key = tuple[str, int]
 
 
-class Pictures(QObject):
+class Pictures:
     def __init__(self, trace: Trace) -> None:
-        super().__init__()
         self.loaded: Signal[[str]] = Signal()
         """The id of a message that turned out to have some."""
         self._trace = trace
@@ -50,8 +49,7 @@ class Pictures(QObject):
         self._wanted: dict[Key, None] = {}
         self._reading: tuple[Key, Future[tuple[Picture, ...]]] | None = None
         self._thread = ThreadPoolExecutor(1, "pictures")
-        self._poll = QTimer(self, interval=_POLL_MS)
-        self._poll.timeout.connect(self._advance)
+        self._poll = Turn(self._advance)
 
     def of(self, message: str, side: int) -> tuple[Picture, ...] | None:
         """A message's pictures, none longer than `side` pixels. None until they have been read."""
@@ -62,22 +60,19 @@ class Pictures(QObject):
         if not (self._reading and self._reading[0] == key):
             self._wanted.pop(key, None)
             self._wanted[key] = None
-        if not self._poll.isActive():
-            self._poll.start()
+        self._poll.ask(_POLL_SECONDS)
         return None
 
     def _advance(self) -> None:
         """One is read at a time, the latest first: the user may have scrolled past the others."""
+        if self._reading or self._wanted:
+            self._poll.ask(_POLL_SECONDS)
         if self._reading and self._reading[1].done():
             (key, future), self._reading = self._reading, None
             self._keep(key, future.result())
-        if self._reading:
-            return
-        if self._wanted:
+        if self._wanted and not self._reading:
             key, _ = self._wanted.popitem()
             self._reading = key, self._thread.submit(_read, self._trace.path, *key)
-        else:
-            self._poll.stop()
 
     def _keep(self, key: Key, pictures: tuple[Picture, ...]) -> None:
         while self._kept and (self._bytes > _KEPT_BYTES or len(self._kept) >= _KEPT_MESSAGES):

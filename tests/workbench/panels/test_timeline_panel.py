@@ -54,7 +54,7 @@ class Bench:
         self.canvas.setFocus()
 
     def rest(self):
-        self.qtbot.waitUntil(lambda: not self.panel.timer.isActive())
+        self.qtbot.waitUntil(lambda: not self.panel.turn.pending)
 
     def spot(self, id):
         return self.session.timeline.find(self.workspace.trace.span(id))
@@ -210,7 +210,7 @@ def test_an_open_span_grows_and_the_timer_runs_only_while_one_is_in_sight(bench,
     assert bench.view == held
     bench.panel.hide()
     bench.workspace.stored.emit()
-    assert not bench.panel.timer.isActive()
+    assert not bench.panel.turn.pending
     bench.tape.returned("top", "call", 1500)
     bench.tape.finish("top", 1600)
     bench.store()
@@ -271,7 +271,7 @@ def test_a_real_run_appears_live_and_the_panel_rests_once_it_is_stopped(workspac
     qtbot.waitUntil(lambda: len(panel.session.timeline.lanes) > 1, timeout=20_000)
     assert panel.session.timeline.growing
     workspace.stop()
-    qtbot.waitUntil(lambda: not panel.session.timeline.open and not panel.timer.isActive())
+    qtbot.waitUntil(lambda: not panel.session.timeline.open and not panel.turn.pending)
     run = workspace.trace.run(workspace.selection.run)
     assert panel.session.timeline.extent(panel.session.picked) == (run.start_ns, run.end_ns)
     panel.hide()

@@ -39,6 +39,8 @@ class ConversationPanel(QWidget):
         self._transcript = Transcript(workspace.trace, self._history)
         self._awaited = False
         """Whether the selection is of something that the store does not have yet."""
+        self._request = ""
+        """The latest request of a run on show. Its words cannot be seen until it has a row."""
         self._choosing = False
         self._played = "", ""
         self.model = TranscriptModel(workspace, self)
@@ -50,6 +52,7 @@ class ConversationPanel(QWidget):
         self.composer = Composer(workspace)
         self._pages = QStackedWidget()
         self._restate_soon = Paced(workspace, self, self._restate)
+        self._reread_soon = Paced(workspace, self, self._reread)
         self._lay_out()
         self.setFocusProxy(self.composer.prompt)
         self.view.chosen.connect(self._choose)
@@ -133,6 +136,11 @@ class ConversationPanel(QWidget):
         self._on_selection(self._workspace.selection)
 
     def _on_stored(self) -> None:
+        self._reread_soon()
+        if self._reread_soon.pending and (self._awaited or self._request):
+            self._reread_soon.ask_rested()
+
+    def _reread(self) -> None:
         selection, top = self._workspace.selection, self._transcript.top
         latest = "" if selection.run or selection.span else self._history.latest.get(selection.object, "")
         if self._awaited or (latest and not (top and top.run.id == latest)):
@@ -141,10 +149,15 @@ class ConversationPanel(QWidget):
         if self.view.following:
             self._transcript.to_end()
         self._update()
+        if not self.view.following or ("model", self._request) in self.model.rows:
+            self._request = ""
 
     def _on_events(self, events: list[Event]) -> None:
-        shown = {entry.span.run for entry in self.model.entries}
-        kinds = {type(event) for event in events if event.run in shown}
+        shown = {self._workspace.selection.run, *(entry.span.run for entry in self.model.entries)} - {""}
+        events = [event for event in events if event.run in shown]
+        kinds = set(map(type, events))
+        if ModelRequested in kinds:
+            self._request = next(event.span for event in reversed(events) if type(event) is ModelRequested)
         if kinds & {RunPaused, RunResumed}:
             self.model.forget("model", "tool")  # An open one says whether it is paused.
         if kinds:

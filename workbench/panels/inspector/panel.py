@@ -1,11 +1,12 @@
 """The Inspector's heading and tabs. Only the page that is on screen reads the store."""
 
-from PySide6.QtCore import QSignalBlocker, QTimer
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
 from peteos.events import Event
 from peteos.trace import Tally, TraceError
+from workbench.host.turns import Turn
 from workbench.panels.inspector import classes
 from workbench.panels.inspector.page import Page, PageWidget
 from workbench.panels.inspector.pages import PAGES
@@ -23,7 +24,7 @@ from workbench.widgets.pacing import Paced
 from workbench.widgets.snug_tabs import SnugTabs
 from workbench.widgets.spending import spent
 
-_REFRESH_MS = 150
+_REFRESH_SECONDS = 0.15
 _KINDS = {
     "model": "Model request",
     "tool": "Call",
@@ -57,8 +58,7 @@ class InspectorPanel(QWidget):
         self._stack.addWidget(self.hint)
         self._top = QWidget()
         self._lay_out()
-        self._soon = QTimer(self, singleShot=True, interval=_REFRESH_MS)
-        self._soon.timeout.connect(self._refresh)
+        self._soon = Turn(self._refresh, self)
         self.tabs.currentChanged.connect(self._on_tab)
         listen(self, workspace.selection_changed, lambda _: self._refresh())
         listen(self, workspace.stored, self._schedule)
@@ -90,12 +90,12 @@ class InspectorPanel(QWidget):
         self._refresh()
 
     def _on_events(self, events: list[Event]) -> None:
-        if any(event.span == self._subject.selection.span for event in events):
+        span = self._subject.selection.span
+        if not self._soon.pending and any(event.span == span for event in events):
             self._schedule()
 
     def _schedule(self) -> None:
-        if not self._soon.isActive():
-            self._soon.start()
+        self._soon.ask(_REFRESH_SECONDS)
 
     def _refresh(self) -> None:
         if not self.isVisible():

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from functools import cache, partial
 
-from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QHideEvent, QKeySequence, QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 
 from peteos.trace import TraceError
 from workbench import theme
+from workbench.host.turns import Turn
 from workbench.panels.timeline.canvas import TimelineCanvas
 from workbench.panels.timeline.legend import Legend
 from workbench.state import Selection, Workspace
@@ -29,6 +30,7 @@ from workbench.widgets.format import counted, duration
 from workbench.widgets.pacing import Paced
 
 _FRAME_MS = 33
+_FLOOD_FRAME_MS = 100
 _SLOWEST_FRAME_MS = 500
 _ZOOM = 1.6
 _PAN_PIXELS = 120
@@ -59,16 +61,15 @@ class TimelinePanel(QWidget):
         self.summary.setForegroundRole(self.hint.foregroundRole())
         self.all_runs = QCheckBox("All runs")
         self.all_runs.setToolTip("Show every run, not only the selected one and its sub-agents")
-        self.timer = QTimer(self, singleShot=True)
+        self.turn = Turn(self._step, self)
         self._redraw = Paced(workspace, self, self.canvas.refresh)
         self._to_reveal = False
         self._add_actions()
         self._arrange()
 
-        self.timer.timeout.connect(self._step)
         self.all_runs.toggled.connect(self.session.show_all_runs)
         self.canvas.moved.connect(self._show_state)
-        self.session.wanted.connect(self._wake)
+        self.session.wanted.connect(self._wanted)
         workspace.selection_changed.connect(self._show_object)
         objects_of(workspace).grown.connect(Paced(workspace, self, self.canvas.viewport().update))
         self._show_state()
@@ -80,7 +81,7 @@ class TimelinePanel(QWidget):
         self._wake()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.timer.stop()
+        self.turn.cancel()
 
     def _add_actions(self) -> None:
         canvas = self.canvas
@@ -138,9 +139,12 @@ class TimelinePanel(QWidget):
         layout.addLayout(bar)
         layout.addLayout(self._pages, 1)
 
+    def _wanted(self) -> None:
+        self._wake(_FLOOD_FRAME_MS if self.session.workspace.flooded else 0)
+
     def _wake(self, delay_ms: int = 0) -> None:
-        if self.isVisible() and not 0 <= self.timer.remainingTime() <= delay_ms:
-            self.timer.start(delay_ms)
+        if self.isVisible():
+            self.turn.ask(delay_ms / 1000)
 
     def _step(self) -> None:
         session = self.session
@@ -168,7 +172,8 @@ class TimelinePanel(QWidget):
 
     def _frame_ms(self) -> int:
         """An open span needs a new frame only when it has grown by a pixel."""
-        return max(_FRAME_MS, min(int(self.session.camera.view.ns_per_pixel / 1e6), _SLOWEST_FRAME_MS))
+        least = _FLOOD_FRAME_MS if self.session.workspace.flooded else _FRAME_MS
+        return max(least, min(int(self.session.camera.view.ns_per_pixel / 1e6), _SLOWEST_FRAME_MS))
 
     def _fit(self) -> None:
         self.session.camera.fit()

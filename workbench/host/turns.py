@@ -1,0 +1,73 @@
+"""Gives put-off work a turn of the event loop each, so that input and painting get in between.
+
+Qt runs all the timers that are due one after another, and their times add up to a stall. It also crashes
+if another thread's garbage collection frees a running timer. So there is one timer, which the application
+owns, and what waits for it is plain Python.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from math import ceil, inf
+from time import monotonic
+
+from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer
+from shiboken6 import isValid
+
+_due: dict["Turn", float] = {}
+
+
+class Turn:
+    """Does `work` once, however often that was asked for, unless `owner` has been destroyed.
+
+    Used on the GUI thread only.
+    """
+
+    def __init__(self, work: Callable[[], object], owner: QObject | None = None) -> None:
+        self._work, self._owner = work, owner
+        self._began = self._took = 0.0
+
+    @property
+    def pending(self) -> bool:
+        return self in _due
+
+    def ask(self, seconds: float = 0) -> None:
+        """After that long, or when an earlier request said, if that is sooner."""
+        if (due := monotonic() + max(seconds, 0)) < _due.get(self, inf):
+            _due[self] = due
+            _set_timer()
+
+    def ask_rested(self, period: float = 0) -> None:
+        """At most once a `period`, and for at most a fifth of the time. No rest is over a quarter second."""
+        self.ask(self._began + max(period, min(5 * self._took, 0.25)) - monotonic())
+
+    def cancel(self) -> None:
+        _due.pop(self, None)
+
+    def take(self) -> None:
+        """Do the work now."""
+        self.cancel()
+        if self._owner is None or isValid(self._owner):
+            self._began = began = monotonic()
+            self._work()
+            self._took = monotonic() - began
+
+
+@cache
+def _timer() -> QTimer:
+    timer = QTimer(QCoreApplication.instance(), singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(_take_next)
+    return timer
+
+
+def _set_timer() -> None:
+    if _due:
+        _timer().start(max(ceil((min(_due.values()) - monotonic()) * 1000), 0))
+
+
+def _take_next() -> None:
+    turn = min(_due, key=_due.__getitem__, default=None)
+    if turn and _due[turn] <= monotonic():
+        turn.cancel()
+        _set_timer()  # Now, because the work may raise, or wait in a dialog.
+        turn.take()
+    _set_timer()
