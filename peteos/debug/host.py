@@ -26,7 +26,7 @@ from peteos.debug.areas.trials import Trials
 from peteos.debug.commands import Command, Done, Failed, Notice
 from peteos.debug.stacks import CommandError, problem_of
 from peteos.engine import approve_with, control_with
-from peteos.engine.loop import start_checks
+from peteos.engine.execution import start_checks
 from peteos.events import Event, observe
 
 C = TypeVar("C", bound=Command)

@@ -12,7 +12,7 @@ from peteos._scope import Scope
 from peteos.backends import load_config
 from peteos.conversation import Message
 from peteos.engine.agent import Agent, Toolset
-from peteos.engine.loop import execute
+from peteos.engine.execution import execute
 from peteos.engine.runner import Runner
 from peteos.errors import Error
 from peteos.objects.definition import Agentic, Definition, cached_with_class, describe

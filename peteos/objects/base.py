@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar, overload
 
 from peteos.backends.model import Model
 from peteos.conversation import ContentPart, Message, Thread
+from peteos.engine.execution import execute
 from peteos.engine.hooks import Hooks
-from peteos.engine.loop import execute
 from peteos.engine.runner import Runner, calling
 from peteos.errors import Error
 from peteos.events.observers import observers

@@ -12,7 +12,7 @@ from peteos.backends.model import Reply, Request
 from peteos.conversation import Message, ToolCall
 from peteos.engine import ApprovalRequest, Controller, Decision, Outcome, Runner, approve_with, control_with
 from peteos.engine.calls import perform
-from peteos.engine.loop import start_checks
+from peteos.engine.execution import start_checks
 from peteos.engine.runner import calling
 from peteos.errors import ContextOverflowError
 from peteos.events import observe

@@ -30,7 +30,7 @@ from peteos.debug.trials.commands import (
 from peteos.debug.trials.judging import Check
 from peteos.debug.warmup import warm_up
 from peteos.engine import Runner
-from peteos.engine.loop import start_checks
+from peteos.engine.execution import start_checks
 from peteos.errors import RoleError
 from peteos.events.masking import keys
 from peteos.objects import AgenticObject

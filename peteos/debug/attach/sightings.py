@@ -13,7 +13,7 @@ from peteos.backends import load_config, reset_config
 from peteos.debug.attach.commands import ProgramListed, RunProgram
 from peteos.debug.commands import Imported
 from peteos.debug.host import Host
-from peteos.engine.loop import start_checks
+from peteos.engine.execution import start_checks
 from peteos.engine.runner import calling
 from peteos.objects import AgenticObject, object_id, sub_agents
 from peteos.objects.agent import ObjectAgent, births

@@ -13,7 +13,7 @@ from peteos.debug.forking.commands import Fork, ForkPlan, PastResult
 from peteos.debug.roles.overrides import apply_to, rebased
 from peteos.debug.stacks import CommandError
 from peteos.engine import Runner, approve_with
-from peteos.engine.loop import execute
+from peteos.engine.execution import execute
 from peteos.engine.runner import approvers
 from peteos.events import ForkOrigin
 from peteos.objects import merged_role

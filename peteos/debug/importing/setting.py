@@ -11,7 +11,7 @@ from pathlib import Path
 
 from peteos.debug.commands import Problem
 from peteos.debug.stacks import problem_at
-from peteos.engine.loop import start_checks
+from peteos.engine.execution import start_checks
 from peteos.engine.runner import Runner
 
 

@@ -1,0 +1,174 @@
+"""What surrounds one run of the loop: the lock, the deadline, the thread and the run's events."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from peteos._plain import shorten, suggest
+from peteos._scope import Scope
+from peteos.conversation import Message, Thread
+from peteos.engine.calls import MAX_EVENT_CHARS, Pending, user_traceback
+from peteos.engine.deadline import Deadline
+from peteos.engine.hooks import refuse_invoke, report_result
+from peteos.engine.loop import take_steps
+from peteos.engine.requests import Asker
+from peteos.engine.runner import Runner, current
+from peteos.errors import Error, ToolDefinitionError
+from peteos.events import LockAcquired, LockWaited, ObjectSeen, RunFinished, RunStarted
+from peteos.events.masking import keys
+from peteos.events.recipes import class_recipe
+from peteos.tools.results import exception_text, result_text
+
+start_checks: Scope[Callable[[Runner], None]] = Scope("peteos.start_checks")
+"""Each may refuse a run by raising, before anything of it has happened."""
+
+
+async def execute(
+    run: Runner,
+    prompt: Message | None,
+    *,
+    thread: Thread | None = None,
+    timeout: float | None = None,
+    lock_timeout: float | None = None,
+    pending: list[Pending] | None = None,
+) -> Any:
+    """Carry out a run in the caller's task.
+
+    Without a prompt, it goes on from where `thread` ends, first with the `pending` calls of its last reply.
+    """
+    for check in start_checks.get():
+        check(run)
+    text = prompt.text if prompt else ""
+    if run.fork and thread and thread.prompts:
+        text = thread.messages[thread.prompts[-1]].text
+    if run.observers:
+        _report_start(run, text)
+    token = current.set(run.place(run.id))
+    if run.parent:
+        run.parent.children.add(run)
+    try:
+        if run.parent and run.parent.stopping:  # A tool's thread went on after its run was stopped.
+            raise asyncio.CancelledError
+        if timeout is None:
+            result = await _converse(run, prompt, thread, lock_timeout, pending)
+        else:
+            run.deadline = Deadline(timeout)
+            async with run.deadline.enforce(f"{run.agent.lock.name} did not finish"):
+                result = await _converse(run, prompt, thread, lock_timeout, pending)
+    except BaseException as error:
+        run.stop_children()
+        if run.observers:
+            _report_failure(run, error)
+        raise
+    else:
+        if run.observers:
+            failed = isinstance(result, Error)
+            shown = shorten(result.message if failed else result_text(result, consume=False), MAX_EVENT_CHARS)
+            run.emit(RunFinished, status="error" if failed else "ok", result=shown)
+    finally:
+        run.finished = True
+        run.agent.lock.leave(run.claim)
+        if run.parent:
+            run.parent.children.discard(run)
+        current.reset(token)
+    if run.hooks:
+        await report_result(run.hooks, run.role.name, text, result)
+    return result
+
+
+async def _converse(
+    run: Runner,
+    prompt: Message | None,
+    thread: Thread | None,
+    lock_timeout: float | None,
+    pending: list[Pending] | None,
+) -> Any:
+    if run.hooks:
+        refusal = await refuse_invoke(run.hooks, run.role.name, prompt.text if prompt else "")
+        if refusal is not None:
+            return Error(refusal)
+    if not run.agent.lock.try_take(run.claim):
+        await _wait_for_lock(run, lock_timeout)
+    if thread is None:
+        thread = Thread() if run.thread_id is None else run.agent.thread(run.thread_id)
+    run.thread = thread
+    await run.agent.prepare(run)
+    tools = run.agent.toolset(run)
+    for name in run.role.required_tools or ():
+        if name not in tools.from_code:
+            raise ToolDefinitionError(
+                f"Role {run.role.name!r} requires the tool {name!r}, which {run.agent.lock.name} "
+                f"lacks or its tool_filter hides{suggest(name, tools.from_code)}"
+            )
+    asker = Asker(run)
+    await asker.open()
+    try:
+        if prompt:
+            thread.prompts.append(len(thread.messages))
+            run.add(prompt, "prompt")
+        result = await take_steps(run, asker, tools, pending)
+    except Exception as error:
+        await _tell_controller(run, error)
+        raise
+    else:
+        if isinstance(result, Error):
+            await _tell_controller(run, result)
+        return result
+    finally:
+        run.finished = True
+        run.drain()  # What a stopped run did not read waits in its thread for the next.
+        asker.close()
+
+
+async def _tell_controller(run: Runner, failure: Error | Exception) -> None:
+    if run.controller:
+        run.failing = True
+        await run.controller.after_failure(run, failure, None)
+
+
+async def _wait_for_lock(run: Runner, timeout: float | None) -> None:
+    lock = run.agent.lock
+    if run.observers:
+        run.emit(LockWaited, holder="acquire()" if lock.holder and lock.holder.by_hand else "another run")
+    if timeout is None:
+        await lock.wait(run.claim)
+    else:
+        async with Deadline(timeout).enforce(f"{lock.name} did not become free"):
+            await lock.wait(run.claim)
+    if run.observers:
+        run.emit(LockAcquired)
+
+
+def _report_start(run: Runner, prompt: str) -> None:
+    keys.add(keys.find())  # Before the first event, whose constructor arguments may hold one.
+    parent, kind = run.parent, type(run.object)
+    run.emit(
+        ObjectSeen,
+        class_name=kind.__name__,
+        module=kind.__module__,
+        role=run.role.name,
+        parent=parent.agent.id if parent else "",
+        path=parent.agent.path_to(parent, run.object) if parent else "",
+        class_recipe=class_recipe(kind),
+        arguments=run.agent.made_with,
+    )
+    run.emit(
+        RunStarted,
+        prompt=prompt,
+        role=run.role.snapshot(),
+        parent_run=parent.id if parent else "",
+        thread=None if run.thread_id is None else str(run.thread_id),
+        output_schema=run.output.type_name,
+        output_recipe=run.output.recipe,
+        fork=run.fork,
+    )
+
+
+def _report_failure(run: Runner, error: BaseException) -> None:
+    if isinstance(error, asyncio.CancelledError):
+        run.emit(RunFinished, status="cancelled", result="The run was stopped.")
+    else:
+        status = "timeout" if type(error) is TimeoutError else "failed"
+        run.emit(
+            RunFinished, status=status, result=exception_text(error), traceback=user_traceback(run, error)
+        )
