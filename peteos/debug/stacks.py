@@ -1,7 +1,6 @@
 """Describes failures and live stacks in terms of the user's code, without the host's own frames."""
 
 import sys
-import sysconfig
 import traceback
 from itertools import dropwhile, zip_longest
 from pathlib import Path
@@ -9,6 +8,7 @@ from types import FrameType, TracebackType
 
 from msgspec import Struct
 
+from peteos._plain import is_installed
 from peteos.debug.commands import Problem
 from peteos.tools import MethodTool
 from peteos.tools.results import exception_text
@@ -73,9 +73,9 @@ def _is_importer(frame: FrameType) -> bool:
 
 
 def _innermost_own(stack: list[tuple[FrameType, int]]) -> tuple[str, int]:
-    installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
     places = [(frame.f_code.co_filename, line) for frame, line in stack if not _is_machinery(frame)]
-    return ([place for place in places if not place[0].startswith(installed)] or places or [("", 0)])[-1]
+    own = [(file, line) for file, line in places if not (file.startswith("<") or is_installed(file))]
+    return (own or places or [("", 0)])[-1]
 
 
 def busy_with(thread_id: int) -> Busy | None:

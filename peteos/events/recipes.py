@@ -18,7 +18,7 @@ from types import NoneType, UnionType
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from peteos._plain import to_json
+from peteos._plain import is_installed, to_json
 
 T = TypeVar("T")
 
@@ -94,9 +94,7 @@ def _is_package(folder: Path) -> bool:
 
 
 def _is_users(file: object) -> bool:
-    if not isinstance(file, str) or Path(file).is_relative_to(Path(inspect.__file__).parent):
-        return False
-    return {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return isinstance(file, str) and not is_installed(file)
 
 
 @_once_a_class

@@ -7,13 +7,13 @@ import functools
 import logging
 import re
 import sys
-import sysconfig
 import threading
 import types
 import weakref
 from collections.abc import Callable
 from typing import Any
 
+from peteos._plain import is_installed
 from peteos.objects.definition import Agentic
 
 Recipe = tuple[Any, ...]
@@ -56,12 +56,7 @@ def _defaults(function: types.FunctionType) -> bool:
 @functools.lru_cache(maxsize=4096)
 def _is_installed(module: str) -> bool:
     file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return module.partition(".")[0] in sys.stdlib_module_names or file.startswith(_site_folders())
-
-
-@functools.cache
-def _site_folders() -> tuple[str, ...]:
-    return sysconfig.get_path("purelib"), sysconfig.get_path("platlib")
+    return module.partition(".")[0] in sys.stdlib_module_names or is_installed(file)
 
 
 def is_indivisible(kind: type) -> bool:

@@ -2,10 +2,7 @@
 
 import pkgutil
 import re
-import sys
-import sysconfig
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from peteos.debug.stacks import CommandError
@@ -69,18 +66,8 @@ def locate(target: str, working: Path) -> Place:
     raise CommandError(f"There is no file or folder {path}.")
 
 
-def is_installed(path: Path) -> bool:
-    """Whether a path is in Python's own library or in an environment's packages."""
-    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts) or path.is_relative_to(_stdlib())
-
-
 def submodules(folders: list[str]) -> list[str]:
     return [found.name for found in pkgutil.iter_modules(folders) if not NOT_PART.fullmatch(found.name)]
-
-
-@cache
-def _stdlib() -> Path:
-    return Path(sysconfig.get_path("stdlib", vars={"installed_base": sys.base_prefix}))
 
 
 def _is_package(folder: Path) -> bool:

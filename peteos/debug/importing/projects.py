@@ -18,7 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from peteos.debug.importing.places import Place, is_installed
+from peteos._plain import is_installed
+from peteos.debug.importing.places import Place
 from peteos.debug.importing.sources import Source, source_of
 from peteos.debug.stacks import without_importer
 
