@@ -11,6 +11,7 @@ __all__ = [
     "DeadlockError",
     "Error",
     "McpError",
+    "RemoteError",
     "RoleError",
     "SavedThreadError",
     "ToolDefinitionError",
@@ -52,6 +53,10 @@ class DeadlockError(TimeoutError):
 
 class McpError(Exception):
     """An MCP server could not be started or reached."""
+
+
+class RemoteError(Exception):
+    """A remote object died or cannot be reached, or a value cannot travel between it and its caller."""
 
 
 class RoleError(ValueError):

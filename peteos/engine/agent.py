@@ -7,7 +7,7 @@ from weakref import ref
 
 from peteos._plain import new_id
 from peteos.backends.model import ToolOffer, ToolSpec
-from peteos.conversation import Thread
+from peteos.conversation import Message, Thread
 from peteos.engine.lock import Lock
 from peteos.persona import Role
 from peteos.tools import Tool
@@ -45,6 +45,9 @@ class Agent:
 
     __slots__ = ("_parts", "always_asks", "made_with", "own_role", "owner", "shared_role")
 
+    is_remote = False
+    """Whether its object stands for one in another process, where `converse` carries out its runs."""
+
     def __init__(self, owner: object, role: Role) -> None:
         self.owner: ref[Any] = ref(owner)
         self.shared_role = role
@@ -63,6 +66,10 @@ class Agent:
     def id(self) -> str:
         id: str = self._parts.get("id") or self._part("id", new_id())
         return id
+
+    @id.setter
+    def id(self, id: str) -> None:
+        self._parts["id"] = id
 
     @property
     def lock(self) -> Lock:
@@ -83,6 +90,12 @@ class Agent:
 
     async def prepare(self, run: "Runner") -> None:
         """Get ready what `toolset` needs and must wait for. It is awaited once a run."""
+
+    async def converse(
+        self, run: "Runner", prompt: Message | None, thread: Thread | None, lock_timeout: float | None, _: Any
+    ) -> Any:
+        """It reports the run's start, with the role that applies there, and notes that under RunStarted."""
+        raise NotImplementedError
 
     def toolset(self, run: "Runner") -> Toolset:
         raise NotImplementedError

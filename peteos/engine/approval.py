@@ -49,9 +49,9 @@ class ApprovalRequest:
     def schema(self) -> dict[str, Any]:
         return deepcopy(self._tool.signature.schema)
 
-    def check(self, arguments: dict[str, Any]) -> None:
-        """Raise ValueError if the tool would not take these arguments."""
-        self._tool.signature.parse(_copied(arguments))
+    def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Return these arguments as the tool would read them. Raises ValueError if it would not."""
+        return self._tool.signature.parse(_copied(arguments))[0]
 
     def allow(self, arguments: dict[str, Any] | None = None) -> Decision:
         """Let the call run, with other arguments if they are given."""
@@ -109,7 +109,7 @@ async def pass_gate(run: Runner, span: str, tool: Tool, arguments: dict[str, Any
     allowed, reason = False, "The run was stopped."
     try:
         with run.waiting_for_person():
-            approved = await _ask_all(asked, run, span, tool, arguments)
+            approved = await ask_all(asked, run, span, tool, arguments)
         allowed, reason = True, ""
     except DeniedError as denial:
         reason = str(denial)
@@ -128,7 +128,7 @@ async def _ask_hooks(run: Runner, tool: Tool, arguments: dict[str, Any]) -> None
         raise DeniedError(reason)
 
 
-async def _ask_all(
+async def ask_all(
     asked: tuple[Approver, ...], run: Runner, span: str, tool: Tool, arguments: dict[str, Any]
 ) -> dict[str, Any]:
     """After an edit, those who allowed the old arguments are asked about the new."""

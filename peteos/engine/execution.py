@@ -41,7 +41,8 @@ async def execute(
     text = prompt.text if prompt else ""
     if run.fork and thread and thread.prompts:
         text = thread.messages[thread.prompts[-1]].text
-    if run.observers:
+    converse = run.agent.converse if run.agent.is_remote else _converse
+    if run.observers and converse is _converse:
         _report_start(run, text)
     token = current.set(run.place(run.id))
     if run.parent:
@@ -50,14 +51,16 @@ async def execute(
         if run.parent and run.parent.stopping:  # A tool's thread went on after its run was stopped.
             raise asyncio.CancelledError
         if timeout is None:
-            result = await _converse(run, prompt, thread, lock_timeout, pending)
+            result = await converse(run, prompt, thread, lock_timeout, pending)
         else:
             run.deadline = Deadline(timeout)
             async with run.deadline.enforce(f"{run.agent.lock.name} did not finish"):
-                result = await _converse(run, prompt, thread, lock_timeout, pending)
+                result = await converse(run, prompt, thread, lock_timeout, pending)
     except BaseException as error:
         run.stop_children()
         if run.observers:
+            if run.agent.is_remote and RunStarted not in run.notes:
+                _report_start(run, text)
             _report_failure(run, error)
         raise
     else:

@@ -23,12 +23,13 @@ _outer: "ContextVar[Claim | None]" = ContextVar("peteos.outer_claim", default=No
 class Claim:
     """One holder or waiter: a run, a call to `acquire()`, or a `held()` block."""
 
-    __slots__ = ("by_hand", "flow", "lock", "parent", "task", "thread")
+    __slots__ = ("by_hand", "flow", "lock", "parent", "refusal", "task", "thread")
 
     def __init__(self, lock: "Lock", parent: "Claim | None", *, by_hand: bool = False) -> None:
         self.lock = lock
         self.parent: Claim | None = parent or _outer.get()
         self.by_hand = by_hand
+        self.refusal: DeadlockError | None = None
         self.thread = threading.current_thread()
         self.flow = _flow.get()
         try:
@@ -91,6 +92,15 @@ class Lock:
 
         if self._join(claim, lambda: loop.call_soon_threadsafe(wake)):
             await turn
+            if claim.refusal:
+                raise claim.refusal
+
+    def refuse(self, claim: Claim, cycle: list[str]) -> None:
+        """End a run's wait, which was found to close a cycle through other processes."""
+        with _mutex:
+            if claim in self.waiters:
+                claim.refusal = self._deadlock(claim, cycle)
+                self._dismiss(claim)()
 
     @asynccontextmanager
     async def held(self, on_wait: Callable[[], object], parent: Claim | None = None) -> AsyncIterator[None]:
@@ -161,16 +171,18 @@ class Lock:
             if self.try_take(claim):
                 return False
             if cycle := self._cycle(claim):
-                names = " -> ".join(lock.name for lock in (*cycle, self))
-                why = (
-                    "acquire() would block the thread that has to free it"
-                    if claim.by_hand
-                    else "an object's lock is held for its whole run, and is not reentrant"
-                )
-                raise DeadlockError(f"Waiting for {self.name} could never end ({names}): {why}.")
+                raise self._deadlock(claim, [lock.name for lock in (*cycle, self)])
             self.waiters[claim] = wake
             _waiting[claim.thread] = _waiting.get(claim.thread, 0) + 1
             return True
+
+    def _deadlock(self, claim: Claim, cycle: list[str]) -> DeadlockError:
+        why = (
+            "acquire() would block the thread that has to free it"
+            if claim.by_hand
+            else "an object's lock is held for its whole run, and is not reentrant"
+        )
+        return DeadlockError(f"Waiting for {self.name} could never end ({' -> '.join(cycle)}): {why}.")
 
     def _cycle(self, claim: Claim) -> tuple["Lock", ...] | None:
         """Search backwards from the new waiter, so that one who holds nothing costs nothing."""

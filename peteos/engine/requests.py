@@ -1,12 +1,13 @@
 """Asks the model for a run's next reply, and adds it to the thread."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
 from peteos._plain import new_id, to_json
+from peteos._scope import Scope
 from peteos.backends.catalog import choose_model, renew_model
 from peteos.backends.model import Model, Reply, Request, ToolOffer
 from peteos.conversation import Message, Thread
@@ -19,6 +20,9 @@ from peteos.events.observers import Observer, emit
 from peteos.events.types import Origin
 from peteos.tools.arguments import read_arguments
 from peteos.tools.marks import TOOL_NAME
+
+lenders: Scope[Callable[[str], Awaitable[Model]]] = Scope("peteos.lenders")
+"""The innermost gives the model for a role's pattern, in place of this process's backends."""
 
 
 class _Working:
@@ -33,7 +37,7 @@ class _Working:
         """How many of the thread's messages each observer has had."""
 
 
-class _Listener:
+class EventListener:
     def __init__(self, run: Runner, span: str) -> None:
         self._run, self._span = run, span
 
@@ -58,6 +62,8 @@ class Asker:
     async def open(self) -> None:
         """Choose the model and write the system message. The thread is left as it was if either fails."""
         run, working = self._run, self._working
+        if run.model is None and (lent := lenders.get()):
+            run.model = await lent[-1](run.role.model)
         if run.model is None:
             if working.chosen is not None and working.pattern == run.role.model:
                 working.chosen = await renew_model(working.chosen)  # Its key or address may have been mended.
@@ -120,7 +126,7 @@ class Asker:
         span, listener = "", None
         if run.observers:
             span = self._report_request(run.model, messages, offer, sent=supplied is None)
-            listener = _Listener(run, span)
+            listener = EventListener(run, span)
         request = Request([system, *messages] if system else messages[:], offer, run.role.name)
         try:
             reply = real = supplied or await run.model.complete(request, listener)

@@ -51,9 +51,13 @@ def emit(to: Sequence[Observer], kind: type[Event], **fields: Any) -> None:
     emit_fields(to, kind, fields)
 
 
-def emit_fields(to: Sequence[Observer], kind: type[Event], fields: dict[str, Any]) -> None:
+def emit_fields(to: Sequence[Observer], kind: type[Event], fields: dict[str, Any], ago_ns: int = 0) -> None:
     """`emit`, taking over the caller's dict: each `**` on the way costs as much as making the event."""
-    fields["seq"], fields["wall_ns"], fields["mono_ns"] = next(_seq), time_ns(), monotonic_ns()
+    fields["seq"], fields["wall_ns"], fields["mono_ns"] = (
+        next(_seq),
+        time_ns() - ago_ns,
+        monotonic_ns() - ago_ns,
+    )
     event = keys.hide(kind(**fields))
     for observer in to:
         if observer.active:

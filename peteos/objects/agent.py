@@ -67,6 +67,15 @@ class ObjectAgent(Agent):
     def functions(self, functions: dict[str, Any]) -> None:
         self._parts["functions"] = functions
 
+    @property
+    def kind(self) -> type[Any]:
+        """The class of the real object, wherever that is."""
+        return type(self.owner())
+
+    def apply(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call `function` with the real object and `args`. If that is remote, the result is awaitable."""
+        return function(self.owner(), *args)
+
     async def prepare(self, run: Runner) -> None:
         definition = describe(type(run.object))
         for source in definition.sources:
@@ -105,7 +114,7 @@ def first_agent(owner: Any) -> ObjectAgent:
 
 def agent_of(owner: Any) -> ObjectAgent:
     agent = owner.__dict__.get("_peteos")
-    if type(agent) is ObjectAgent and agent.owner() is owner:
+    if isinstance(agent, ObjectAgent) and agent.owner() is owner:
         return agent
     # The object is a copy, or something replaced its __dict__.
     fresh = ObjectAgent(owner, agent.role.copy()) if agent else first_agent(owner)

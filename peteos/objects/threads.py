@@ -64,4 +64,6 @@ async def between_runs(owner: AgenticObject) -> AsyncIterator[None]:
 def _agent(owner: AgenticObject) -> Agent:
     if not isinstance(owner, AgenticObject):
         raise TypeError(f"Threads belong to an AgenticObject, not to a {type(owner).__name__}.")
-    return agent_of(owner)
+    if (agent := agent_of(owner)).is_remote:
+        raise TypeError(f"This {agent.lock.name} is remote, so call this through peteos.ray.apply().")
+    return agent

@@ -14,7 +14,7 @@ OVERRIDABLE = ("model", "description", "system_prompt", "system_prompt_hooks")
 class RoleManager:
     """Overrides by role name. An object gets the one that is registered when it is made."""
 
-    _roles: dict[str, Role] = {}
+    _roles: dict[str, Role | RoleError] = {}
     _defaults: dict[str, Role | RoleError] = {}
     _warned: set[tuple[str, str]] = set()
 
@@ -42,7 +42,7 @@ class RoleManager:
     @classmethod
     def list_roles(cls) -> list[str]:
         """Return the names of the overrides, sorted."""
-        return sorted({*cls._roles, *(name for name, r in cls._defaults.items() if isinstance(r, Role))})
+        return sorted(name for name, role in all_overrides().items() if isinstance(role, Role))
 
     @classmethod
     def clear(cls) -> None:
@@ -92,6 +92,18 @@ class RoleManager:
                     stacklevel=4,
                 )
         return merged
+
+
+def all_overrides() -> dict[str, Role | RoleError]:
+    """Return each override, or the error that an object which needs it will get."""
+    return RoleManager._defaults | RoleManager._roles
+
+
+def put_override(name: str, role: Role | RoleError | None) -> None:
+    if role is None:
+        RoleManager.unregister_role(name)
+    else:
+        RoleManager._roles[name] = role
 
 
 def read_roles(directory: Path) -> dict[str, Role | RoleError]:

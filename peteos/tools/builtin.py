@@ -56,6 +56,7 @@ class OutputTool(BuiltinTool):
         )
         answer = {"answer": str if schema is None else schema}
         super().__init__(PRODUCE_OUTPUT, description, answer, lambda _owner, _runner, answer: answer)
+        self.schema = schema
         self.structured = schema is not None and schema is not str
         self.type_name = "" if schema is None else type_name(schema)
         try:

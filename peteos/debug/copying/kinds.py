@@ -91,7 +91,7 @@ def recipe_of(value: Any) -> Recipe | str:
     if kind is weakref.finalize:
         raise TypeError
     if kind.__reduce__ is BaseException.__reduce__:  # Its constructor need not take its `args`.
-        return _exception, (kind, *value.args), vars(value)
+        return bare_exception, (kind, *value.args), vars(value)
     recipe: Recipe | str = value.__reduce_ex__(4)
     if type(recipe) is tuple and hasattr(kind, "__getattr__") and not hasattr(kind, "__setstate__"):
         # Pickle would ask the empty copy for `__setstate__`, which such a class may not survive.
@@ -100,7 +100,7 @@ def recipe_of(value: Any) -> Recipe | str:
     return recipe
 
 
-def _exception(kind: type[BaseException], *arguments: object) -> BaseException:
+def bare_exception(kind: type[BaseException], *arguments: object) -> BaseException:
     return kind.__new__(kind, *arguments)
 
 
