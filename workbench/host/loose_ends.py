@@ -2,23 +2,15 @@
 
 from collections.abc import Iterator
 from time import monotonic_ns, time_ns
-from typing import Any
 
 from peteos import events as ev
 from peteos.debug import CallMoved, Notice, ObjectGone, ReplyEnded, ReplyNeeded
-
-_ENDS: dict[type, type[ev.Event]] = {
-    ev.RunStarted: ev.RunFinished,
-    ev.ModelRequested: ev.ModelReplied,
-    ev.ToolCalled: ev.ToolReturned,
-    ev.ApprovalAsked: ev.ApprovalDecided,
-}
+from peteos.debug.attach import OpenSpans
 
 
 class LooseEnds:
     def __init__(self) -> None:
-        self._spans: dict[tuple[type, str], ev.Event] = {}
-        """The event that opened each, by the kind that would end it."""
+        self._spans = OpenSpans()
         self._notices: dict[str, Notice] = {}
         """What would end each request, direct call and object."""
         self._last: ev.Event | None = None
@@ -29,12 +21,9 @@ class LooseEnds:
             if self._last is None:  # Two processes need not share the zero of their clocks.
                 self._clock = item.mono_ns - item.wall_ns + time_ns() - monotonic_ns()
             self._last = item
-            if end := _ENDS.get(type(item)):
-                self._spans[end, item.span] = item
-            elif isinstance(item, ev.ObjectSeen):
+            self._spans.note(item)
+            if isinstance(item, ev.ObjectSeen):
                 self._notices[item.object] = ObjectGone(item.object)
-            else:
-                self._spans.pop((type(item), item.span), None)
         elif isinstance(item, ReplyNeeded):
             self._notices[item.request] = ReplyEnded(item.request)
         elif isinstance(item, ReplyEnded):
@@ -48,15 +37,8 @@ class LooseEnds:
 
     def tie(self, reason: str) -> Iterator[ev.Event | Notice]:
         """Yield the endings, innermost first."""
-        fields: dict[type, dict[str, Any]] = {
-            ev.RunFinished: {"status": "failed", "result": reason},
-            ev.ModelReplied: {"status": "failed", "detail": reason},
-            ev.ToolReturned: {"status": "error", "result": reason},
-            ev.ApprovalDecided: {"allowed": False, "reason": reason},
-        }
         if last := self._last:
             now = {"wall_ns": time_ns(), "mono_ns": max(monotonic_ns() + self._clock, last.mono_ns)}
-            for seq, ((end, span), start) in enumerate(reversed(self._spans.items()), last.seq + 1):
-                where = {"run": start.run, "object": start.object, "span": span, "cause": start.cause}
-                yield end(seq=seq, **now, **where, **fields[end])
+            for seq, (end, fields) in enumerate(self._spans.endings(reason), last.seq + 1):
+                yield end(seq=seq, **now, **fields)
         yield from reversed(self._notices.values())

@@ -2,6 +2,7 @@
 
 from peteos.debug.attach.child import Child, ChildError, boot_command, find_python
 from peteos.debug.attach.commands import BusyChanged, HostEnded, ProgramListed, RunProgram
+from peteos.debug.attach.open_spans import OpenSpans
 from peteos.debug.importing.environments import project_python
 from peteos.debug.stacks import BUSY_SECONDS
 
@@ -11,6 +12,7 @@ __all__ = [
     "Child",
     "ChildError",
     "HostEnded",
+    "OpenSpans",
     "ProgramListed",
     "RunProgram",
     "boot_command",
