@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import os
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -10,8 +11,11 @@ if TYPE_CHECKING:
     from aiohttp import ClientSession
 
 CONNECT_TIMEOUT = 30
+_MAX_HEADER_BYTES, _MAX_HEADERS = 128 * 1024, 1000
+"""aiohttp's own 8 KB and 128 are less than a gateway's cookies and policies can be."""
 
 _clients: dict[asyncio.AbstractEventLoop, tuple["ClientSession", AsyncGenerator[None, None]]] = {}
+_inherited: list[object] = []
 
 
 def client(loop: asyncio.AbstractEventLoop) -> "ClientSession":
@@ -25,6 +29,9 @@ def client(loop: asyncio.AbstractEventLoop) -> "ClientSession":
         connector=aiohttp.TCPConnector(limit=0),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
+        max_line_size=_MAX_HEADER_BYTES,
+        max_field_size=_MAX_HEADER_BYTES,
+        max_headers=_MAX_HEADERS,
     )
     guard = _close_at_shutdown(loop, session)
     with suppress(StopIteration):
@@ -66,3 +73,13 @@ def _close_at_exit() -> None:
         plain = type(loop).__module__.startswith(("asyncio", "uvloop"))
         if plain and not loop.is_running() and not asyncio.all_tasks(loop):
             loop.run_until_complete(close_clients())
+
+
+def _disown_all() -> None:
+    """A forked child shares its parent's sockets. It must neither read their replies nor close them."""
+    _inherited.extend(_clients.values())
+    _clients.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)

@@ -1,6 +1,7 @@
 """HTTP to one server, over aiohttp, for every transport. It is imported on first use."""
 
 import asyncio
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from io import BytesIO
 from typing import Any
@@ -25,20 +26,33 @@ LIST_TIMEOUT = 20
 _LINGER = 0.25
 """How long to wait for a finished stream's last bytes, without which its connection cannot be used again."""
 _MAX_RESENDS = 8
+_PROMPTLY = 5
+"""A stale connection fails at once. One that fails later may have carried a request that was worked on."""
 _DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
 _LARGE_BODY = 256 * 1024
 _MAX_ERROR_BYTES = 1024 * 1024
 
 
 class _Unanswered(PassingFault):
-    """The connection closed before any reply."""
+    """The connection closed promptly, before any reply."""
 
 
 def parse_url(backend: str, text: str) -> URL:
     try:
-        return URL(text)
+        url = URL(text)
+        (url.raw_host or "").encode("idna")  # As the resolver will.
     except ValueError:
         raise ConfigError(f"Backend {backend!r}, url: its host name is not valid.") from None
+    return url
+
+
+def login_header(url: URL, credentials: Credentials) -> dict[str, str]:
+    """Return the header for a URL's user and password. aiohttp would refuse them beside a key."""
+    if not (url.user or url.password):
+        return {}
+    login = b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
+    credentials.protect(login)
+    return {"authorization": f"Basic {login}"}
 
 
 class Connection:
@@ -150,6 +164,7 @@ class Connection:
             fault = self._network_fault(error)
             dropped = (
                 not answered
+                and loop.time() < moved + _PROMPTLY
                 and isinstance(error, _DROPPED)
                 and not isinstance(error, aiohttp.ClientConnectorError)
             )

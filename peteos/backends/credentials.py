@@ -15,7 +15,7 @@ from peteos.events.masking import MASK, keys
 VARIABLE = re.compile(r"\$\{([^{}]*)\}")
 SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|credential|^sig|^code$", re.IGNORECASE)
 _SECRET_PARAM = re.compile(r"secret|passw|credential|access_key|_token$")
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 
 class Secrets:
@@ -92,13 +92,13 @@ def fill_in_line(text: str, where: str) -> str:
     """`fill_in` for a URL or a header."""
     text = fill_in(text, where).strip()
     if _CONTROL.search(text):
-        raise ConfigError(f"{where}: it holds a line break or control character.")
+        raise ConfigError(f"{where}: it holds a line break, a control character or a byte that is no text.")
     return text
 
 
 def _spellings(value: str) -> tuple[str, ...]:
     """Return a key as it is, and as a URL and JSON hold it."""
-    return value, quote(value, safe=""), to_json(value)[1:-1].decode()
+    return value, quote(value, safe="", errors="replace"), to_json(value)[1:-1].decode()
 
 
 def secrets_of(backend: Backend) -> Iterator[str]:

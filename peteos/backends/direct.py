@@ -1,10 +1,9 @@
 """The transport for OpenAI-compatible servers. It is imported on first use."""
 
-from base64 import b64encode
 from typing import Any
 
 from peteos.backends.assembler import Assembler
-from peteos.backends.connection import Connection, parse_url
+from peteos.backends.connection import Connection, login_header, parse_url
 from peteos.backends.credentials import Credentials
 from peteos.backends.entry import Backend
 from peteos.backends.stream import ReplyReader
@@ -18,13 +17,9 @@ class DirectTransport:
         self._chat_url = base.with_path(f"{path}/chat/completions", encoded=True, keep_query=True)
         self._models_url = base.with_path(f"{path}/models", encoded=True, keep_query=True)
         self._connection = Connection(base, backend.read_timeout, credentials)
-        headers = {"content-type": "application/json"}
+        headers = {"content-type": "application/json", **login_header(given, credentials)}
         if credentials.api_key:
             headers["authorization"] = f"Bearer {credentials.api_key}"
-        elif given.user or given.password:
-            login = b64encode(f"{given.user or ''}:{given.password or ''}".encode()).decode()
-            headers["authorization"] = f"Basic {login}"
-            credentials.protect(login)
         headers.update({name.lower(): value for name, value in credentials.headers.items()})
         self._headers = {name.title(): value for name, value in headers.items()}
 

@@ -114,6 +114,8 @@ def _check(backend: Backend, place: Place) -> None:
     for name in backend.headers:
         if not _HEADER_NAME.fullmatch(name):
             raise FieldError((*place, "headers"), "A header's name cannot be empty or hold spaces or colons.")
+        if name.lower() in ("content-length", "transfer-encoding"):
+            raise FieldError((*place, "headers", name), "It is set for each request, so leave it out.")
     for name, priority in backend.model_priorities.items():
         if not math.isfinite(priority):
             raise FieldError((*place, "model_priorities", name), "Expected a finite number.")

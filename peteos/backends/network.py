@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import ssl
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from urllib.request import getproxies, proxy_bypass
@@ -22,12 +23,15 @@ def proxy_for(url: URL) -> URL | None:
         return None
     proxies = getproxies()
     scheme = url.scheme if url.scheme in proxies else "all"
-    if scheme not in proxies or proxy_bypass(f"{host}:{url.port}"):
+    if scheme not in proxies or proxy_bypass(f"{host}:{url.port}") or _is_in(proxies.get("no", ""), host):
         return None
     address = proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
     if url_problem(address):
         raise ConfigError(f"{scheme.upper()}_PROXY must be the address of an http:// or https:// proxy.")
-    return URL(address.strip())
+    proxy = URL(address.strip())
+    if max(f"{proxy.user}{proxy.password}") > "\xff":  # aiohttp writes a proxy's login in Latin-1.
+        raise ConfigError(f"The login in {scheme.upper()}_PROXY can hold only Latin-1 characters.")
+    return proxy
 
 
 def trust_for(url: URL) -> ssl.SSLContext | bool:
@@ -50,6 +54,15 @@ def _context(named: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
         except OSError as error:
             raise ConfigError(f"{name} names {path}, which gives no certificates: {error}") from None
     return context
+
+
+def _is_in(ranges: str, host: str) -> bool:
+    """urllib passes over a range such as 10.0.0.0/8 in NO_PROXY."""
+    for entry in ranges.split(","):
+        with suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+                return True
+    return False
 
 
 def _is_this_machine(host: str) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 from yarl import URL
 
 from peteos.backends.assembler import Assembler
-from peteos.backends.connection import Connection, Feed, Opened, parse_url
+from peteos.backends.connection import Connection, Feed, Opened, login_header, parse_url
 from peteos.backends.credentials import Credentials
 from peteos.backends.entry import Backend
 from peteos.backends.faults import Fault
@@ -43,7 +43,6 @@ class HostedTransport:
         self._key = credentials.api_key
         self._withheld = [_NO_KEY]
         if backend.url:
-            parse_url(backend.name, credentials.url)
             self._withheld += _other_keys(credentials)
             if not (self._key or secret_params or backend.params.keys() & _OWN_LOGIN):
                 self._key = _NO_KEY
@@ -55,6 +54,10 @@ class HostedTransport:
                 )
             credentials.protect(self._key)
         self._address = credentials.url or first_set(provider.url_variables)
+        given = parse_url(backend.name, self._address)
+        if login := login_header(given, credentials):
+            self._address = str(given.with_user(None))
+        self._login = login
         self._options: dict[str, Any] = {
             **secret_params,
             "custom_llm_provider": self._name,
@@ -144,7 +147,7 @@ class HostedTransport:
             for name, value in headers.items()
             if name.lower() not in _CLIENT_HEADERS and not any(key in value for key in self._withheld)
         }
-        return {name.lower(): value for name, value in self._credentials.headers.items()} | kept
+        return self._login | {name.lower(): value for name, value in self._credentials.headers.items()} | kept
 
     def _connection(self, url: URL) -> Connection:
         origin = url.origin()
