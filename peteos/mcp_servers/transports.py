@@ -9,7 +9,10 @@ from typing import Any
 import httpx2
 from mcp import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from yarl import URL
 
+from peteos.backends.logs import hide_keys_in_logs
+from peteos.backends.network import proxy_for, trust_for
 from peteos.conversation.media import MAX_MEDIA_BYTES
 from peteos.mcp_servers.access import Access
 
@@ -28,6 +31,7 @@ class Transport:
         """Reads the process's stderr until that closes."""
 
     def open(self) -> AbstractAsyncContextManager[Any]:
+        hide_keys_in_logs("mcp", "httpx2", "httpcore2")  # They log URLs, and lines that they cannot parse.
         return self._http() if self._access.url else self._stdio()
 
     @property
@@ -57,10 +61,17 @@ class Transport:
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
+        url = URL(self._access.url)
+        proxy = proxy_for(url)
         async with (
             httpx2.AsyncClient(
                 headers=self._access.headers,
                 timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+                # By itself it would send a request for this machine to a proxy, and hold the 101st call back.
+                trust_env=False,
+                proxy=str(proxy) if proxy else None,
+                verify=trust_for(url),
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
                 event_hooks={"response": [self._note_status]},
             ) as client,
             streamable_http_client(

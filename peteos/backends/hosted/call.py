@@ -4,11 +4,11 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import litellm
-from litellm._internal_context import is_internal_call
-from litellm.anthropic_beta_headers_manager import reload_beta_headers_config
 from litellm.exceptions import ImageFetchError
 from litellm.types.utils import ModelResponseStream
 from yarl import URL
@@ -19,14 +19,24 @@ from peteos.backends.credentials import Secrets
 from peteos.backends.faults import Fault, PassingFault, server_fault
 from peteos.backends.hosted.relay import NO_DOWNLOADS, Leave, Relay, Send, current, install
 from peteos.backends.hosted.replies import Translator
+from peteos.backends.logs import hide_keys_in_logs
 from peteos.backends.model import ToolOffer
+
+try:
+    # No public option does this. Without it, litellm leaves a logging task on the loop, and no more.
+    from litellm._internal_context import is_internal_call
+except ImportError:
+    is_internal_call = ContextVar("peteos.unused")  # type: ignore[misc]
+
+_ALONE = {"caching": False, "cache": {"no-cache": True, "no-store": True}, "fallbacks": [], "no-log": True}
+"""The program may use litellm too. What it sets there must not answer, keep or reroute these requests."""
 
 
 def prepare() -> None:
     """Quieten litellm, and have it load now what it would load during the first request."""
     litellm.suppress_debug_info = True
     logging.getLogger("LiteLLM").addFilter(lambda _: current.get() is None)
-    reload_beta_headers_config()
+    hide_keys_in_logs("qasync", "openai", "botocore.auth")  # qasync logs what a worker thread is given.
     install()
     asyncio.run(_rehearse())
 
@@ -38,11 +48,11 @@ def provider_problem(name: str) -> str | None:
 
 async def complete(options: dict[str, Any], send: Send, assembler: Assembler) -> None:
     """Raises Fault."""
-    relay = Relay(send, assembler)
+    relay = Relay(partial(_without_shared_headers, send) if litellm.headers else send, assembler)
     # An internal call starts no logging task, which would outlive the loop and run the program's callbacks.
     relayed, internal = current.set(relay), is_internal_call.set(True)
     try:
-        await _translate(await litellm.acompletion(**options), relay, assembler)
+        await _translate(await litellm.acompletion(**_ALONE | options), relay, assembler)
     except Leave as leave:
         if leave.fault:
             raise leave.fault from None
@@ -54,6 +64,14 @@ async def complete(options: dict[str, Any], send: Send, assembler: Assembler) ->
         is_internal_call.reset(internal)
         current.reset(relayed)
         await relay.close()
+
+
+async def _without_shared_headers(
+    send: Send, method: str, url: URL, headers: Mapping[str, str], *rest: Any
+) -> None:
+    shared = {(name.lower(), value) for name, value in dict(litellm.headers or {}).items()}
+    own = {name: value for name, value in headers.items() if (name.lower(), value) not in shared}
+    await send(method, url, own, *rest)
 
 
 async def _translate(response: Any, relay: Relay, assembler: Assembler) -> None:
@@ -86,7 +104,7 @@ def _sort(error: Exception, relay: Relay) -> Fault:
     message = str(error).partition("\nTraceback (most recent call last)")[0]
     if relay.was_used:
         return server_fault(200, message)
-    if isinstance(error, ImageFetchError) or "MAX_IMAGE_URL_DOWNLOAD" in message:
+    if relay.tried_download or isinstance(error, ImageFetchError) or "MAX_IMAGE_URL_DOWNLOAD" in message:
         return Fault(NO_DOWNLOADS)
     return Fault(f"litellm could not make the request: {message}")
 
@@ -100,5 +118,7 @@ async def _rehearse() -> None:
         # No client could send to this address.
         options = {"model": f"{provider}/{model}", "api_key": "none", "api_base": "unsent://nowhere"}
         request = {"messages": [{"role": "user", "content": "Hi"}], "tools": tools, "stream": True}
+        # A beta header makes it read its list of them now, from its own files and not from the web.
+        request["extra_headers"] = {"anthropic-beta": "none"}
         with suppress(Fault):
             await complete({**options, **request}, unsent, Assembler(ToolOffer(()), None, Secrets()))

@@ -68,7 +68,10 @@ def _table(provider: str) -> dict[str, _Facts]:
     spec = find_spec("litellm")
     if spec is None or spec.origin is None:
         return {}
-    table = msgspec.json.decode(Path(spec.origin).with_name(_TABLE).read_bytes(), type=dict[str, _Facts])
+    try:
+        table = msgspec.json.decode(Path(spec.origin).with_name(_TABLE).read_bytes(), type=dict[str, _Facts])
+    except (OSError, ValueError):  # litellm does not promise the file. The user is then asked for `models`.
+        return {}
     owner = re.compile(rf"{re.escape(provider)}(_converse|_chat|-.*)?")
     return {
         name.removeprefix(f"{provider}/"): fact

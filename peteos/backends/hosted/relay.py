@@ -46,6 +46,7 @@ class Relay:
         self._assembler = assembler
         self._readers: list[asyncio.Task[None]] = []
         self.native = NativeReply("")
+        self.tried_download = False
 
     @property
     def was_used(self) -> bool:
@@ -55,13 +56,14 @@ class Relay:
         if reading := [task for task in self._readers if task.cancel()]:
             await asyncio.wait(reading)
 
-    def check(self, request: httpx.Request) -> None:
+    def refuses(self, request: httpx.Request) -> bool:
         # A GET that follows the request is a provider's way to hand over the reply.
-        if request.method == "GET" and not self.was_used:
-            raise Leave(Fault(NO_DOWNLOADS))
+        self.tried_download |= request.method == "GET" and not self.was_used
+        return self.tried_download
 
     async def answer(self, request: httpx.Request, stream: bool) -> httpx.Response:
-        self.check(request)
+        if self.refuses(request):
+            raise Leave(Fault(NO_DOWNLOADS))
         url = URL(str(request.url), encoded=True)
         outgoing = request.method, url, request.headers, await request.aread()
         if url.path.endswith("/chat/completions"):
@@ -132,7 +134,8 @@ def install() -> None:
     @wraps(send_sync)
     def checked(client: httpx.Client, request: httpx.Request, **options: Any) -> httpx.Response:
         if (relay := current.get()) is not None:
-            relay.check(request)
+            if relay.refuses(request):
+                raise Fault(NO_DOWNLOADS)  # Not Leave: qasync's worker threads pass on only an Exception.
             if request.url.path.endswith("/api/show"):
                 # It would block the loop to ask Ollama for facts that the request does without.
                 return httpx.Response(404, request=request)
