@@ -51,13 +51,12 @@ def emit(to: Sequence[Observer], kind: type[Event], **fields: Any) -> None:
     emit_fields(to, kind, fields)
 
 
-def emit_fields(to: Sequence[Observer], kind: type[Event], fields: dict[str, Any], ago_ns: int = 0) -> None:
+def emit_fields(to: Sequence[Observer], kind: type[Event], fields: dict[str, Any], at_ns: int = 0) -> None:
     """`emit`, taking over the caller's dict: each `**` on the way costs as much as making the event."""
-    fields["seq"], fields["wall_ns"], fields["mono_ns"] = (
-        next(_seq),
-        time_ns() - ago_ns,
-        monotonic_ns() - ago_ns,
-    )
+    fields["seq"], fields["wall_ns"], fields["mono_ns"] = next(_seq), time_ns(), monotonic_ns()
+    if at_ns:  # It happened earlier, in another process.
+        fields["wall_ns"] -= fields["mono_ns"] - at_ns
+        fields["mono_ns"] = at_ns
     event = keys.hide(kind(**fields))
     for observer in to:
         if observer.active:

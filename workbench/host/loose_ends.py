@@ -40,5 +40,5 @@ class LooseEnds:
         if last := self._last:
             now = {"wall_ns": time_ns(), "mono_ns": max(monotonic_ns() + self._clock, last.mono_ns)}
             for seq, (end, fields) in enumerate(self._spans.endings(reason), last.seq + 1):
-                yield end(seq=seq, **now, **fields)
+                yield end(seq=seq, **(fields | now))
         yield from reversed(self._notices.values())
