@@ -25,6 +25,7 @@ from peteos.debug.inspection.source import tool_source
 from peteos.debug.warmup import warm_up
 from peteos.engine.requests import hook_fragment
 from peteos.errors import BackendError
+from peteos.objects.agent import agent_of
 from peteos.objects.definition import Agentic
 from peteos.objects.served import unlisted
 from peteos.tools.results import exception_text
@@ -46,7 +47,7 @@ class Inspection:
     def _find(self, command: InspectClass | RunPromptHooks | ReadToolSource) -> Inspected:
         if command.object:
             owner = self._host.objects.find(command.object)
-            return Inspected(type(owner), owner)
+            return Inspected(agent_of(owner).kind, owner)
         return Inspected(self._host.targets.find_class(command.class_id)[0])
 
     async def _inspect(self, command: InspectClass) -> ClassReport:

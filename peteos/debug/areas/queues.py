@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from peteos._plain import new_id
 from peteos.conversation import ContentPart, Message
+from peteos.debug.areas.runs import REMOTE_RUN
 from peteos.debug.breaking.commands import DropQueued, EditQueued, MoveQueued, QueueMessage
 from peteos.debug.stacks import CommandError
 from peteos.engine import Runner
@@ -41,6 +42,8 @@ class Queues:
 
     def _on_its_loop(self, change: Callable[[Runner, Any], None], command: Any) -> object:
         run = self._host.runs.find(command.run)
+        if run.agent.is_remote:
+            raise CommandError(REMOTE_RUN)
         loop, done = run.task.get_loop(), Future[None]()
 
         def make() -> None:

@@ -19,6 +19,8 @@ from peteos.events import RunFinished, RunStarted
 if TYPE_CHECKING:
     from peteos.debug.host import Host
 
+REMOTE_RUN = "That run is in a Ray actor, where it can be watched, approved and stopped, but not steered."
+
 
 @dataclass(slots=True)
 class _Live:
@@ -50,8 +52,10 @@ class Runs:
 
     def find(self, id: str) -> Runner:
         run = self._runners.get(id)
-        if run is None or not self.is_going(id):
+        if not self.is_going(id):
             raise CommandError("That run has ended.")
+        if run is None:
+            raise CommandError(REMOTE_RUN)
         return run
 
     def is_going(self, run: str) -> bool:
