@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from peteos._plain import new_id
 from peteos.conversation.message import Message, ToolCall
 
+STOPPED = "The run was stopped during this call, so it may or may not have taken effect."
+
 
 class Thread:
     """Messages in order, without the system message. It only ever grows at the end."""
@@ -38,11 +40,29 @@ class Thread:
 
     def settled(self) -> "Thread":
         """Return a copy that a server would take: without a last reply whose calls are still running."""
-        end = start = len(self.messages)
+        return self.cut(self._results_start() - 1 if self.open_calls else len(self.messages))
+
+    def stopped(self) -> "Thread":
+        """Return a copy in which the calls that are still running have a result that says they stopped."""
+        copy = self.cut(len(self.messages))
+        copy.messages += [Message.from_text("tool", STOPPED, call.id) for call in self.open_calls]
+        copy.variables = self.variables
+        return copy
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        """The calls of the last reply that have no result yet."""
+        start = self._results_start()
+        answered = {message.tool_call_id for message in self.messages[start:]}
+        return (
+            [call for call in self.messages[start - 1].tool_calls if call.id not in answered] if start else []
+        )
+
+    def _results_start(self) -> int:
+        start = len(self.messages)
         while start and self.messages[start - 1].role == "tool":
             start -= 1
-        unanswered = start and len(self.messages[start - 1].tool_calls) > end - start
-        return self.cut(start - 1 if unanswered else end)
+        return start
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Thread, (self.messages, self.prompts, self.fragments)

@@ -43,7 +43,7 @@ class Toolset:
 class Agent:
     """The agent of one object. Most objects never run, so its parts are made on first use."""
 
-    __slots__ = ("_parts", "always_asks", "made_with", "own_role", "owner", "shared_role")
+    __slots__ = ("__weakref__", "_parts", "always_asks", "made_with", "own_role", "owner", "shared_role")
 
     is_remote = False
     """Whether its object stands for one in another process, where `converse` carries out its runs."""
@@ -73,7 +73,7 @@ class Agent:
 
     @property
     def lock(self) -> Lock:
-        lock: Lock = self._parts.get("lock") or self._part("lock", Lock(type(self.owner()).__name__))
+        lock: Lock = self._parts.get("lock") or self._part("lock", Lock(self))
         return lock
 
     @property
@@ -87,6 +87,16 @@ class Agent:
     def thread(self, thread_id: str) -> Thread:
         threads = self.threads
         return threads.get(thread_id) or threads.setdefault(thread_id, Thread())
+
+    def reattach(self) -> None:
+        """Be the object's agent again, if whoever held the lock replaced its attributes."""
+
+    def mend_threads(self) -> None:
+        """Go on without a run whose loop was closed. It keeps the old thread, in case it ever cleans up."""
+        threads = self.threads
+        threads.update(
+            {name: thread.stopped() for name, thread in threads.copy().items() if thread.open_calls}
+        )
 
     async def prepare(self, run: "Runner") -> None:
         """Get ready what `toolset` needs and must wait for. It is awaited once a run."""

@@ -1,8 +1,10 @@
 """Runs a reply's tool calls, and gives each one a result whatever happens."""
 
 import asyncio
+import threading
 import traceback
 from collections.abc import AsyncIterator
+from functools import partial
 from inspect import isawaitable
 from time import monotonic
 from typing import Any
@@ -11,6 +13,7 @@ from msgspec.structs import replace
 
 from peteos._plain import new_id, shorten, suggest, to_json
 from peteos.conversation import ContentPart, Message, ToolCall
+from peteos.conversation.thread import STOPPED
 from peteos.engine.agent import Toolset
 from peteos.engine.approval import DENIED, DeniedError, pass_gate
 from peteos.engine.controller import Call, Outcome
@@ -26,9 +29,7 @@ from peteos.tools.results import exception_text, gather, gather_async, is_conten
 
 MAX_EVENT_CHARS = 10_000_000
 _SLOW = 0.002
-_STOPPED = Outcome(
-    "cancelled", "The run was stopped during this call, so it may or may not have taken effect."
-)
+_STOPPED = Outcome("cancelled", STOPPED)
 _NOT_STARTED = Outcome("cancelled", "The run was stopped before this call, so it did not run.")
 _READ_FIRST = Outcome(
     "skipped",
@@ -201,8 +202,9 @@ async def _execute(run: Runner, tool: Tool, values: dict[str, Any]) -> Outcome:
 async def result_of(tool: Tool, owner: Any, values: dict[str, Any], run: Runner | None) -> Any:
     """Call a tool of any kind, and wait for all that it gives."""
     if tool.thread:
-        on_cancel = run.stop_children if run else lambda: None
-        value = await in_thread(lambda: gather(tool.call(owner, values, run)), on_cancel)
+        value = await in_thread(
+            partial(_work, tool, owner, values, run), run.stop_children if run else lambda: None
+        )
     else:
         value = tool.call(owner, values, run)
     if type(value) is str:
@@ -212,6 +214,12 @@ async def result_of(tool: Tool, owner: Any, values: dict[str, Any], run: Runner 
     if isinstance(value, AsyncIterator):
         value = await mending_task_groups(gather_async(value))
     return gather(value)
+
+
+def _work(tool: Tool, owner: Any, values: dict[str, Any], run: Runner | None) -> Any:
+    if run:
+        run.claim.worker = threading.current_thread()
+    return gather(tool.call(owner, values, run))
 
 
 def user_traceback(run: Runner, error: BaseException) -> str:

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 from time import monotonic
 
 _PAUSED_CHECK = 0.05
+_LONGEST_TIMER = 86_400
+"""qasync raises for a delay of 25 days or more."""
 
 
 class Deadline:
@@ -46,11 +48,11 @@ class Deadline:
         def check() -> None:
             nonlocal timer
             if (left := self._left()) > 0:
-                timer = loop.call_later(left, check)
+                timer = loop.call_later(min(left, _LONGEST_TIMER), check)
             else:
                 scope.reschedule(loop.time())
 
-        timer = loop.call_later(max(self._left(), 0), check)
+        timer = loop.call_later(min(max(self._left(), 0), _LONGEST_TIMER), check)
         try:
             async with asyncio.timeout(None) as scope:
                 yield

@@ -7,12 +7,31 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from time import monotonic
+from typing import Any, Protocol
+from weakref import ref
 
 from peteos.errors import DeadlockError
+
+_LOOK_SECONDS = 0.5
+"""A loop tells nobody that it was closed, so those who wait behind another loop's run look this often."""
+
+
+class Keeper(Protocol):
+    """The agent that a lock belongs to."""
+
+    owner: ref[Any]
+
+    def reattach(self) -> None: ...
+
+    def mend_threads(self) -> None: ...
+
 
 # One mutex for all locks, because a cycle can pass through any of them.
 _mutex = threading.RLock()
 _held: set["Lock"] = set()
+_keepers: dict[int, Keeper] = {}
+"""Those of the held locks, by their objects' ids."""
 _held_by_hand: set["Lock"] = set()
 _waiting: dict[threading.Thread, int] = {}
 # Tells apart the jobs that one pool thread runs for `asyncio.to_thread`.
@@ -23,7 +42,7 @@ _outer: "ContextVar[Claim | None]" = ContextVar("peteos.outer_claim", default=No
 class Claim:
     """One holder or waiter: a run, a call to `acquire()`, or a `held()` block."""
 
-    __slots__ = ("by_hand", "flow", "lock", "parent", "refusal", "task", "thread")
+    __slots__ = ("by_hand", "flow", "lock", "parent", "refusal", "task", "thread", "worker")
 
     def __init__(self, lock: "Lock", parent: "Claim | None", *, by_hand: bool = False) -> None:
         self.lock = lock
@@ -31,11 +50,22 @@ class Claim:
         self.by_hand = by_hand
         self.refusal: DeadlockError | None = None
         self.thread = threading.current_thread()
+        self.worker: threading.Thread | None = None
+        """The thread of its latest tool that has one."""
         self.flow = _flow.get()
         try:
             self.task = asyncio.current_task()
         except RuntimeError:
             self.task = None
+
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop | None:
+        return None if self.by_hand or self.task is None else self.task.get_loop()
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether its loop was closed under it, so that it will never leave."""
+        return bool(self.loop and self.loop.is_closed() and not (self.worker and self.worker.is_alive()))
 
     def holds_up(self) -> Iterator["Lock"]:
         """Yield the locks that cannot be freed while this claim waits."""
@@ -57,11 +87,21 @@ class Claim:
         return earlier.task is self.task if earlier.task else earlier.flow is self.flow
 
 
-class Lock:
-    __slots__ = ("holder", "name", "waiters")
+def busy_keeper(owner: object) -> Keeper | None:
+    """Return the agent whose lock is held for this object, whatever has become of its attributes."""
+    keeper = _keepers.get(id(owner))
+    return keeper if keeper and keeper.owner() is owner else None
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+
+class Lock:
+    __slots__ = ("_crossed", "_keeper", "_key", "holder", "name", "waiters")
+
+    def __init__(self, keeper: Keeper) -> None:
+        owner = keeper.owner()
+        self.name = type(owner).__name__
+        self._keeper, self._key = ref(keeper), id(owner)
+        self._crossed = False
+        """Whether its holder and waiters may be on more than one loop."""
         self.holder: Claim | None = None
         self.waiters: OrderedDict[Claim, Callable[[], object]] = OrderedDict()
 
@@ -77,6 +117,8 @@ class Lock:
 
     def try_take(self, claim: Claim) -> bool:
         with _mutex:
+            if self.holder is not None:
+                self._take_back()
             if self.holder is None:
                 self._give(claim)
             return self.holder is claim
@@ -91,6 +133,8 @@ class Lock:
                 turn.set_result(None)
 
         if self._join(claim, lambda: loop.call_soon_threadsafe(wake)):
+            while self._crossed and not (await asyncio.wait([turn], timeout=_LOOK_SECONDS))[0]:
+                self._take_back()
             await turn
             if claim.refusal:
                 raise claim.refusal
@@ -123,6 +167,8 @@ class Lock:
                 if claim in self.waiters:
                     self._dismiss(claim)
                 return
+            if keeper := _keepers.get(self._key):
+                keeper.reattach()
             self.holder = None
             _held.discard(self)
             _held_by_hand.discard(self)
@@ -135,14 +181,18 @@ class Lock:
                     continue
                 self._give(waiter)
                 return
+            _keepers.pop(self._key, None)
 
     def acquire(self, timeout: float | None, parent: Claim | None) -> None:
         if _flow.get() is None:
             _flow.set(object())
         claim, turn = Claim(self, parent, by_hand=True), threading.Event()
         try:
-            if self._join(claim, turn.set) and not turn.wait(None if timeout == math.inf else timeout):
-                raise TimeoutError(f"{self.name} was still busy after {timeout:g} s.")
+            end, waits = monotonic() + (math.inf if timeout is None else timeout), self._join(claim, turn.set)
+            while waits and not turn.wait(min(end - monotonic(), _LOOK_SECONDS)):
+                if monotonic() >= end:
+                    raise TimeoutError(f"{self.name} was still busy after {timeout:g} s.")
+                self._take_back()
         except BaseException:
             self.leave(claim)
             raise
@@ -153,6 +203,12 @@ class Lock:
                 raise RuntimeError(f"{self.name}.release() needs an earlier acquire().")
             self.leave(self.holder)
 
+    def _take_back(self) -> None:
+        with _mutex:
+            while self.holder and self.holder.is_abandoned:
+                _keepers[self._key].mend_threads()
+                self.leave(self.holder)
+
     def _dismiss(self, waiter: Claim) -> Callable[[], object]:
         _waiting[waiter.thread] -= 1
         if not _waiting[waiter.thread]:
@@ -162,6 +218,8 @@ class Lock:
     def _give(self, claim: Claim) -> None:
         self.holder = claim
         _held.add(self)
+        if keeper := self._keeper():
+            _keepers[self._key] = keeper
         if claim.by_hand:
             _held_by_hand.add(self)
 
@@ -172,6 +230,10 @@ class Lock:
                 return False
             if cycle := self._cycle(claim):
                 raise self._deadlock(claim, [lock.name for lock in (*cycle, self)])
+            ahead = next(reversed(self.waiters), self.holder)
+            self._crossed = (
+                (self._crossed and bool(self.waiters)) or not ahead or ahead.loop is not claim.loop
+            )
             self.waiters[claim] = wake
             _waiting[claim.thread] = _waiting.get(claim.thread, 0) + 1
             return True

@@ -13,6 +13,7 @@ from peteos.backends import load_config
 from peteos.conversation import Message
 from peteos.engine.agent import Agent, Toolset
 from peteos.engine.execution import execute
+from peteos.engine.lock import busy_keeper
 from peteos.engine.runner import Runner
 from peteos.errors import Error
 from peteos.objects.definition import Agentic, Definition, cached_with_class, describe
@@ -76,6 +77,10 @@ class ObjectAgent(Agent):
         """Call `function` with the real object and `args`. If that is remote, the result is awaitable."""
         return function(self.owner(), *args)
 
+    def reattach(self) -> None:
+        if (owner := self.owner()) is not None:
+            owner.__dict__["_peteos"] = self
+
     async def prepare(self, run: Runner) -> None:
         definition = describe(type(run.object))
         for source in definition.sources:
@@ -117,6 +122,9 @@ def agent_of(owner: Any) -> ObjectAgent:
     if isinstance(agent, ObjectAgent) and agent.owner() is owner:
         return agent
     # The object is a copy, or something replaced its __dict__.
+    if type(busy := busy_keeper(owner)) is ObjectAgent:
+        busy.reattach()
+        return busy
     fresh = ObjectAgent(owner, agent.role.copy()) if agent else first_agent(owner)
     if agent:
         fresh.functions = agent.functions
