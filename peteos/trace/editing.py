@@ -11,10 +11,9 @@ from peteos._plain import to_json
 from peteos.trace.erasing import ANNOUNCE, DELETED, ENDED, Eraser
 from peteos.trace.folding import storable
 from peteos.trace.format import LIVE_NS, TraceError, open_trace
+from peteos.trace.rewriting import empty_log, rebuild, stoppable
 
 TITLE_LENGTH = 200
-_REBUILT_BYTES = 128 << 20
-"""A rebuild keeps every writer waiting, so a larger trace only has its freed space zeroed."""
 _GIVEN = "(SELECT value FROM json_each(?))"
 _LIVE = f"""SELECT 1 FROM spans JOIN runs USING (id) JOIN recordings r ON r.id = recording
     WHERE spans.id IN temp.chosen AND end_ns IS NULL AND NOT closed AND abs(? - alive_ns) < {LIVE_NS}"""
@@ -55,7 +54,7 @@ def delete_runs(path: str | os.PathLike[str], runs: Collection[str]) -> None:
     """Delete top-level runs with their sub-agents' runs, and erase their bytes. A live one is refused.
 
     Messages stay while another run's requests hold them, or while their thread may still go on.
-    The runs leave the lists at once, and others can record while the rest is erased.
+    The runs leave the lists at once. Others can record meanwhile, but wait while the file is rebuilt.
     """
     with _editing(path, "Nothing was deleted") as db:
         db.execute("BEGIN IMMEDIATE")
@@ -93,17 +92,20 @@ def _close_if_alone(db: sqlite3.Connection) -> None:
 
 
 def _scrub(db: sqlite3.Connection, path: Path) -> None:
-    """Erase the rows, give the space back, and empty the log, which holds older copies of the pages."""
+    """Erase the rows, and every copy of them in the file and its log."""
+    eraser = Eraser(db)
     try:
-        eraser = Eraser(db)
-        eraser.erase()
-        eraser.shrink()
-        size = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
-        if size[0] <= _REBUILT_BYTES:
-            # SQLite zeroes a deleted row, but not the copies that it left when it moved the row earlier.
-            db.execute("VACUUM")
-        db.execute("PRAGMA busy_timeout = 5000")
-        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            raise sqlite3.OperationalError("another program is reading it")
+        with stoppable(path) as stop:
+            eraser.erase()
+            try:
+                rebuild(db, path, stop)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
+                    raise
+                eraser.shrink()
+                empty_log(db)
+                rebuild(db, path, stop)
+        empty_log(db)
+        eraser.finish()
     except sqlite3.Error as error:
         raise TraceError(f"The runs are deleted, but {path} may still hold their bytes: {error}") from error

@@ -1,7 +1,7 @@
 """Erases what deleted runs leave behind, in turns short enough that writers can go on recording.
 
-A run counts as deleted once its own span is gone. Its row in `runs` goes last, so work that was cut
-short can be taken up again.
+A run counts as deleted once its own span is gone. A row in `runs` without a span goes last, so work
+that was cut short can be taken up again.
 """
 
 import sqlite3
@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from peteos._plain import new_id
 from peteos.trace.sharing import adopt_messages, complete_needed, start_needed
 
 ENDED = "held WHERE recording NOT IN (SELECT id FROM recordings WHERE NOT closed)"
@@ -28,11 +29,12 @@ class Eraser:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._held = 0.0
+        self._marker = new_id()
         self._seen = 0, 0
         """The last event and message whose references are known."""
 
     def erase(self) -> None:
-        """Delete all that no run refers to any more."""
+        """Delete all that no run refers to any more. The work counts as unfinished until `finish`."""
         db = self._db
         db.execute("PRAGMA cache_size = -64000")
         db.execute(f"CREATE TEMP TABLE gone AS SELECT id FROM {DELETED}")
@@ -51,11 +53,15 @@ class Eraser:
             db.execute("DELETE FROM held WHERE recording IN temp.ended")
             db.execute("DELETE FROM runs WHERE id IN temp.gone")
             db.execute("DELETE FROM recordings WHERE closed AND id NOT IN (SELECT recording FROM runs)")
+            db.execute("INSERT INTO runs (id, recording) VALUES (?, '')", (self._marker,))
             db.execute(ANNOUNCE)
         db.commit()
 
+    def finish(self) -> None:
+        self._db.execute("DELETE FROM runs WHERE id = ?", (self._marker,))
+
     def shrink(self) -> None:
-        """Give the freed pages back."""
+        """Give the freed pages back. This is far slower than a rebuild, but needs no room."""
         for _ in range(0, self._db.execute("PRAGMA freelist_count").fetchone()[0], _PAGES):
             with self._timed():
                 self._db.executescript(f"PRAGMA incremental_vacuum({_PAGES})")

@@ -20,6 +20,7 @@ OPEN_SCALE = 16
 """The `scale` of a span that has not ended. Any other lasts less than 16 ** scale nanoseconds."""
 
 BUSY_SECONDS = 60
+"""How long a writer waits for the lock, and as long again for each GiB, since a rebuild holds it."""
 _MEMORY = Path(":memory:")
 # AUTOINCREMENT: readers page by number, so one must never come back after its row is deleted.
 _NUMBER = "number INTEGER PRIMARY KEY AUTOINCREMENT"
@@ -187,6 +188,15 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
     db.executescript(
         "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432"
     )
+    db.execute(f"PRAGMA busy_timeout = {int(1000 * BUSY_SECONDS * (1 + size_of(db) / 2**30))}")
+
+
+def size_of(db: sqlite3.Connection, *, used: bool = False) -> int:
+    """Return the bytes that a trace takes once its log is folded in. `used` leaves out its free pages."""
+    pages, free, each = (
+        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+    )
+    return int((pages - free * used) * each)
 
 
 def _use_wal(db: sqlite3.Connection) -> None:

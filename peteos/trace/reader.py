@@ -12,7 +12,7 @@ import msgspec
 
 from peteos._plain import to_json
 from peteos.conversation import Message
-from peteos.trace.format import LIVE_NS, OPEN_SCALE, TraceError, open_trace
+from peteos.trace.format import LIVE_NS, OPEN_SCALE, TraceError, open_trace, size_of
 from peteos.trace.payloads import Payloads
 from peteos.trace.rows import ObjectRow, Span, SpanDetail, SpanKind
 
@@ -66,7 +66,8 @@ class Trace:
 
     def size(self) -> int:
         """Return the bytes that the trace takes once its log is folded in."""
-        return int(self._value("PRAGMA page_count") * self._value("PRAGMA page_size"))
+        with self._reading():
+            return size_of(self._db)
 
     def removals(self) -> int:
         """Return a counter that rises when runs are deleted. What was read before may then be gone."""

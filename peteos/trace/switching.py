@@ -8,6 +8,7 @@ from pathlib import Path
 from peteos.events import Event, MessageAdded
 from peteos.trace.copying import copy_runs
 from peteos.trace.format import TraceError, in_memory, memory_path, open_trace
+from peteos.trace.rewriting import give_way
 from peteos.trace.writer import TraceWriter
 
 
@@ -28,6 +29,11 @@ class SwitchingWriter(TraceWriter):
     def move(self, path: str | os.PathLike[str]) -> None:
         """Go on in another trace, after the events added so far."""
         self._queue.put(lambda: self._try_move(Path(path)))
+
+    def close(self, timeout: float | None = None) -> None:
+        if timeout is not None:
+            give_way(self.path)
+        super().close(timeout)
 
     def _try_move(self, path: Path) -> None:
         try:

@@ -19,15 +19,17 @@ from peteos.trace import (
     TraceError,
     TraceWriter,
     delete_runs,
+    editing,
     erasing,
     record,
     rename_run,
+    rewriting,
     save_runs,
     tidy,
 )
 from tests.support.agents import Counter, Doer
 from tests.support.tape import Tape
-from tests.support.traces import write_trace
+from tests.support.traces import Player, write_trace
 
 PATH = Path("a.ptrace")
 FIXTURE = Path(__file__).with_name("version-1.ptrace")
@@ -65,6 +67,62 @@ async def test_deleting_erases_the_bytes_from_file_and_log_while_both_are_open()
         delete_runs(PATH, [first])
         assert (roots(), len(trace.objects())) == ([second], 1) and trace.removals()
         assert not on_disk("walrus") and on_disk("heron")
+
+
+def interleave(ballast=0):
+    """Record runs side by side, so that their rows grow in shared pages and move. Return the walruses."""
+    players = [Player(seed) for seed in range(60)]
+    for number, player in enumerate(players):
+        word = "heron " if number % 6 else "walrus "
+        player.text = lambda player=player, word=word: word * player.random.randint(1, 55)
+    runs = [player.run("desk", [player.text() for _ in range(2)]) for player in players]
+    with closing(TraceWriter(PATH)) as writer:
+        writer._GATHER_SECONDS = 0
+        for events in itertools.zip_longest(*runs):
+            for event in filter(None, events):
+                writer.add(event)
+            writer.flush()
+        for event in Player().run("desk", [f"{n:4}" * 250_000 for n in range(ballast)]):
+            writer.add(event)
+    with Trace(PATH) as trace:
+        return [run.id for run in trace.runs() if "walrus" in run.preview]
+
+
+@pytest.mark.parametrize("megabytes", [0, pytest.param(140, marks=pytest.mark.slow)])
+def test_no_fragment_of_deleted_text_is_left_at_any_size(monkeypatch, megabytes):
+    if not megabytes:
+        monkeypatch.setattr(rewriting, "_IN_MEMORY_BYTES", 0)
+    walruses = interleave(megabytes)
+    with Trace(PATH) as trace:
+        delete_runs(PATH, walruses)
+        assert trace.size() > megabytes * 10**6 and len(trace.runs()) == 51
+        assert not on_disk("walrus") and on_disk("heron")
+
+
+def test_a_rebuild_gives_way_to_a_writer_that_cannot_wait_and_is_done_by_tidy(monkeypatch):
+    walruses, writer = interleave(), SwitchingWriter(PATH)
+    with monkeypatch.context() as patch, pytest.raises(TraceError, match="may still hold their bytes"):
+        patch.setattr(rewriting, "_LOOK_STEPS", 1)
+        between_turns(patch, lambda: writer.close(5))
+        delete_runs(PATH, walruses)
+    assert on_disk("walrus"), "Deleting the rows should have left fragments."
+    tidy(PATH)
+    assert not on_disk("walrus") and len(roots()) == 51
+
+
+def test_a_full_disk_gets_the_freed_space_back_before_the_rebuild(monkeypatch):
+    walruses, size = interleave(), PATH.stat().st_size
+
+    def rebuild_if_there_is_room(*arguments):
+        if PATH.stat().st_size >= size:
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorcode = sqlite3.SQLITE_FULL
+            raise error
+        rewriting.rebuild(*arguments)
+
+    monkeypatch.setattr(editing, "rebuild", rebuild_if_there_is_room)
+    delete_runs(PATH, walruses)
+    assert not on_disk("walrus")
 
 
 def between_turns(monkeypatch, act):
