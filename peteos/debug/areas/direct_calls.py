@@ -58,9 +58,7 @@ class DirectCalls:
         warm_up()
         owner = self._host.objects.find(command.object)
         if agent_of(owner).is_remote:
-            raise CommandError(
-                f"This {type(owner).__name__} is remote, so only its agent can call its tools."
-            )
+            raise CommandError(f"This {type(owner).__name__} is remote: only its agent can call its tools.")
         tools = describe(type(owner)).tools
         if command.tool not in tools:
             name = type(owner).__name__
