@@ -35,7 +35,7 @@ _keepers: dict[int, Keeper] = {}
 _held_by_hand: set["Lock"] = set()
 _waiting: dict[threading.Thread, int] = {}
 # Tells apart the jobs that one pool thread runs for `asyncio.to_thread`.
-_flow: ContextVar[object] = ContextVar("peteos.flow", default=None)
+_flow: ContextVar[list[int] | None] = ContextVar("peteos.flow", default=None)
 _outer: "ContextVar[Claim | None]" = ContextVar("peteos.outer_claim", default=None)
 
 
@@ -184,8 +184,8 @@ class Lock:
             _keepers.pop(self._key, None)
 
     def acquire(self, timeout: float | None, parent: Claim | None) -> None:
-        if _flow.get() is None:
-            _flow.set(object())
+        if _flow.get() != [threading.get_ident()]:  # A job inherits the flow of the thread that gave it.
+            _flow.set([threading.get_ident()])
         claim, turn = Claim(self, parent, by_hand=True), threading.Event()
         try:
             end, waits = monotonic() + (math.inf if timeout is None else timeout), self._join(claim, turn.set)

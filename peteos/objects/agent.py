@@ -122,7 +122,7 @@ def agent_of(owner: Any) -> ObjectAgent:
     if isinstance(agent, ObjectAgent) and agent.owner() is owner:
         return agent
     # The object is a copy, or something replaced its __dict__.
-    if type(busy := busy_keeper(owner)) is ObjectAgent:
+    if isinstance(busy := busy_keeper(owner), ObjectAgent):
         busy.reattach()
         return busy
     fresh = ObjectAgent(owner, agent.role.copy()) if agent else first_agent(owner)

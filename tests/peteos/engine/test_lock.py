@@ -52,6 +52,8 @@ def test_threads_with_their_own_loops_take_turns():
 
 async def test_every_kind_of_wait_can_time_out():
     counter = Counter()
+    counter.acquire()  # Jobs for other threads inherit a context in which this was done.
+    counter.release()
     await asyncio.to_thread(counter.acquire)
     for wait in (
         counter.invoke_agent("Go.", timeout=0.01),
