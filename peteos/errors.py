@@ -33,6 +33,9 @@ class Error(Struct, frozen=True):
 class BackendError(Exception):
     """No reply could be had from a model."""
 
+    refused = False
+    """Whether the server turned down what the request holds, so that the same one would fail again."""
+
 
 class ConfigError(BackendError, ValueError):
     """The backend configuration is missing or wrong."""

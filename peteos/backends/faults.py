@@ -22,6 +22,8 @@ _OVERFLOW = (
     r"(context (size|length|window|limit)|maximum model length|maximum number of tokens allowed)"
     r"|context (size|length|window).{0,20}exceeded|(prompt|input) is too long|context (the )?overflows"
 )
+_MEDIA = r"(?i)image|\bpdf|multi-?modal|content.{0,10}type"
+"""llama.cpp and Ollama refuse media with a 500."""
 _SIZES = (
     r"context length is (?P<limit>\d+) tokens.{0,80}?(?P<used>\d+) (input )?tokens",
     r"(?P<used>\d+) tokens > (?P<limit>\d+)",
@@ -79,7 +81,9 @@ async def with_retries(
             raise ContextOverflowError(f"Backend {backend!r} has too small a context. {reason}", fault.fits)
         if not isinstance(fault, PassingFault) or retries == len(delays):
             times = f" {retries + 1} times" if retries else ""
-            raise BackendError(f"Backend {backend!r} failed{times}. {reason}")
+            error = BackendError(f"Backend {backend!r} failed{times}. {reason}")
+            error.refused = not isinstance(fault, PassingFault) or bool(re.search(_MEDIA, reason))
+            raise error
         if fault.wait > MAX_RETRY_AFTER:
             raise BackendError(f"Backend {backend!r} asks for a wait of {fault.wait:.0f} s. {reason}")
         delay = max(delays[retries], fault.wait)

@@ -25,12 +25,24 @@ def _spare(message: Message, prompts: set[str]) -> int:
     return (_MEDIA - _MARKER) * sum(part.type != "text" for part in message.content_parts)
 
 
-def _without_media(message: Message) -> Message:
+def without_media(message: Message, why: str) -> Message:
     lines = [
-        part.text if part.type == "text" else f"{part.summary} was left out to fit the context."
+        part.text if part.type == "text" else f"{part.summary} was left out {why}."
         for part in message.content_parts
     ]
     return Message.from_text(message.role, "\n".join(lines))
+
+
+def earlier_media(thread: Thread) -> list[list[Message]]:
+    """Return the messages with media from before the latest prompt: first those that no reply followed."""
+    earlier = thread.messages[: thread.prompts[-1] if thread.prompts else 0]
+    read = max(
+        (index for index, message in enumerate(thread.messages) if message.role == "assistant"), default=0
+    )
+    return [
+        [message for message in group if any(part.type != "text" for part in message.content_parts)]
+        for group in (earlier[read:], earlier[:read])
+    ]
 
 
 class Trimmer:
@@ -70,6 +82,6 @@ class Trimmer:
             if result.role == "tool":
                 known = limit, Message.from_text("tool", shorten(result.text, limit), result.tool_call_id)
             else:
-                known = limit, _without_media(result)
+                known = limit, without_media(result, "to fit the context")
             self._shortened[result.id] = known
         return known[1]

@@ -11,10 +11,10 @@ from peteos._scope import Scope
 from peteos.backends.catalog import choose_model, renew_model
 from peteos.backends.model import Model, Reply, Request, ToolOffer
 from peteos.conversation import Message, Thread
-from peteos.conversation.trimming import Trimmer, weight
+from peteos.conversation.trimming import Trimmer, earlier_media, weight, without_media
 from peteos.engine.calls import Pending
 from peteos.engine.runner import Runner
-from peteos.errors import ContextOverflowError, Error
+from peteos.errors import BackendError, ContextOverflowError, Error
 from peteos.events import MessageAdded, ModelReplied, ModelRequested, Retried, TextDelta
 from peteos.events.observers import Observer, emit
 from peteos.events.types import Origin
@@ -33,6 +33,8 @@ class _Working:
         self.chosen: Model | None = None
         self.trimmer: Trimmer | None = None
         self.trimmed_for: Model | None = None
+        self.unreadable: dict[str, Message] = {}
+        """By id, what is sent in place of the messages whose media that model refused."""
         self.told: WeakKeyDictionary[Observer, int] | None = None
         """How many of the thread's messages each observer has had."""
 
@@ -72,6 +74,7 @@ class Asker:
             run.model = working.chosen
         if working.trimmed_for is not run.model:
             working.trimmer = None
+            working.unreadable.clear()
         _write_system(run, run.thread)
         if run.observers:
             self._tell_earlier()
@@ -104,9 +107,14 @@ class Asker:
         run, working = self._run, self._working
         forget = run.role.on_overflow == "forget_oldest"
         messages = working.trimmer.trim(run.thread, forget=forget) if working.trimmer else run.thread.messages
+        unreadable = working.unreadable
         while True:
             try:
-                return await self._request(messages, offer, supplied)
+                sent = [unreadable.get(m.id, m) for m in messages] if unreadable else messages
+                asked = await self._request(sent, offer, supplied)
+                if unreadable is not working.unreadable:  # Only a reply shows that the media were the cause.
+                    working.unreadable, working.trimmed_for = unreadable, run.model
+                return asked
             except ContextOverflowError as overflow:
                 size = sum(map(weight, messages))
                 fixed = len(offer.wire) + (weight(run.thread.system) if run.thread.system else 0)
@@ -117,6 +125,10 @@ class Asker:
                 if sum(map(weight, messages)) >= size:
                     working.trimmer = None
                     return _too_long(overflow, forget)
+            except BackendError as error:
+                if not (error.refused and (more := _leave_out_media(run.thread, unreadable))):
+                    raise
+                unreadable = unreadable | more
 
     async def _request(
         self, messages: list[Message], offer: ToolOffer, supplied: Reply | None
@@ -169,6 +181,14 @@ class Asker:
             provider=model.provider if sent else "",
         )
         return span
+
+
+def _leave_out_media(thread: Thread, known: dict[str, Message]) -> dict[str, Message]:
+    """Return stand-ins for more of the earlier runs' media. A run's own stay: its answer may rest on them."""
+    for group in earlier_media(thread):
+        if more := [message for message in group if message.id not in known]:
+            return {message.id: without_media(message, "because the model refused it") for message in more}
+    return {}
 
 
 def hook_fragment(hook: Callable[[], str]) -> str:

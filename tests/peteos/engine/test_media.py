@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import copy
 import random
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import pytest
 
 from peteos import AgenticObject, ContentPart, Message, agentic_object, observe, tool
 from peteos.conversation import media
-from peteos.errors import ContextOverflowError
+from peteos.errors import BackendError, ContextOverflowError
 from peteos.events import MessageAdded, ToolCalled
 from peteos.testing import ScriptedModel, calls, says
-from tests.support.wire import Call, Turn, WireServer, history_fault
+from peteos.trace import Trace, record
+from tests.support.wire import Call, Turn, WireServer, call, failure, history_fault
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 PDF = b"%PDF-1.4\n%%EOF"
@@ -191,3 +193,58 @@ async def test_read_media_needs_its_setting():
 
     messages = await seen(calls("read_media", path="a.png"), owner=Plain())
     assert "There is no tool 'read_media'" in messages[-1].text
+
+
+def refusing(kind, refusal):
+    def reply(request):
+        if f"'type': '{kind}'" in str(request["messages"]):
+            return refusal
+        return call("scan", shape="alone") if request["messages"][-1]["content"] == "Scan." else "Read."
+
+    return reply
+
+
+@pytest.mark.parametrize(
+    "refusal", [failure(400, "Bad content."), failure(500, "image input is not supported")]
+)
+@pytest.mark.parametrize("given", [{"prompt": "Scan."}, {"prompt": "Look.", "image": IMAGE.url}])
+async def test_refused_media_fail_their_own_run_and_no_later_one(refusal, given):
+    scanner = Scanner()
+    with WireServer(refusing("image_url", refusal)) as server, server.configured(retry_delays=[]):
+        with pytest.raises(BackendError):
+            await scanner.invoke_agent(**given, persistent_thread_id="t")
+        with record("a.ptrace"):
+            assert await scanner.invoke_agent("Hi.", persistent_thread_id="t") == "Read."
+        assert b"was left out because the model refused it" in server.bodies[-1]
+        with Trace("a.ptrace") as trace:
+            assert trace.request([s for s in trace.spans() if s.kind == "model"][-1].id) == server.bodies[-1]
+        asked = len(server.bodies)
+        assert await scanner.invoke_agent("Hi.", persistent_thread_id="t") == "Read."
+        assert len(server.bodies) == asked + 1
+        assert await copy.copy(scanner).invoke_agent("Hi.", persistent_thread_id="t") == "Read."
+    with WireServer(["Seen."]) as server, server.configured():
+        await scanner.invoke_agent("Hi.", persistent_thread_id="t")
+    assert IMAGE.url.encode() in server.bodies[0]
+
+
+async def test_media_that_were_read_stay_when_others_are_refused():
+    scanner = Scanner()
+    script = ["Seen.", call("send"), *[refusing("file", failure(400))] * 4]
+    with WireServer(script) as server, server.configured():
+        await scanner.invoke_agent("Look.", image=IMAGE.url, persistent_thread_id="t")
+        with pytest.raises(BackendError):
+            await scanner.invoke_agent("Send.", persistent_thread_id="t")
+        assert await scanner.invoke_agent("Hi.", persistent_thread_id="t") == "Read."
+    assert IMAGE.url.encode() in server.bodies[-1]
+
+
+@pytest.mark.parametrize(("failures", "status"), [(1, 503), (2, 401)])
+async def test_a_failure_with_another_cause_costs_no_media(failures, status):
+    scanner = Scanner()
+    script = ["Seen.", *[failure(status)] * failures, "Seen."]
+    with WireServer(script) as server, server.configured(retry_delays=[]):
+        await scanner.invoke_agent("Look.", image=IMAGE.url, persistent_thread_id="t")
+        with pytest.raises(BackendError):
+            await scanner.invoke_agent("Hi.", persistent_thread_id="t")
+        assert await scanner.invoke_agent("Hi.", persistent_thread_id="t") == "Seen."
+    assert IMAGE.url.encode() in server.bodies[-1]
