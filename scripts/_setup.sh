@@ -4,16 +4,6 @@
 venv=${root:?}/.venv
 python=$venv/bin/python
 
-# The libraries that Qt's wheels need, each with its Debian package.
-libraries='
-    libEGL.so.1:libegl1 libGL.so.1:libgl1 libglib-2.0.so.0:libglib2.0-0 libdbus-1.so.3:libdbus-1-3
-    libfontconfig.so.1:libfontconfig1 libgssapi_krb5.so.2:libgssapi-krb5-2 libX11-xcb.so.1:libx11-xcb1
-    libxkbcommon.so.0:libxkbcommon0 libxkbcommon-x11.so.0:libxkbcommon-x11-0
-    libxcb-cursor.so.0:libxcb-cursor0 libxcb-icccm.so.4:libxcb-icccm4 libxcb-keysyms.so.1:libxcb-keysyms1
-    libxcb-randr.so.0:libxcb-randr0 libxcb-shape.so.0:libxcb-shape0 libxcb-sync.so.1:libxcb-sync1
-    libxcb-xfixes.so.0:libxcb-xfixes0 libwayland-client.so.0:libwayland-client0
-    libwayland-cursor.so.0:libwayland-cursor0'
-
 say() { printf '%s\n' "$*" >&2; }
 die() { say "$*"; exit 1; }
 have() { command -v "$1" >/dev/null; }
@@ -46,12 +36,18 @@ apt_install() {
     "${apt[@]}" install -y --no-install-recommends "$@" </dev/null >/dev/null
 }
 
+# Each line has a library and its Debian package.
+libraries() {
+    cat "$root/workbench/cli/qt-libraries.txt"
+    [ "$1" != slow ] || echo libgomp.so.1 libgomp1 # For llama.cpp.
+}
+
 missing_packages() {
     [[ $OSTYPE == linux* ]] || return 0
-    local known entry
+    local known library package
     known=$(PATH=$PATH:/sbin:/usr/sbin ldconfig -p 2>/dev/null) || return 0
-    for entry in $libraries; do
-        [[ $known == *"${entry%:*} "* ]] || printf '%s ' "${entry#*:}"
+    libraries "$1" | while read -r library package; do
+        [[ $known == *"$library "* ]] || printf '%s ' "$package"
     done
     [ -n "$(find /usr/share/fonts -name '*.[ot]t[fc]' -print -quit 2>/dev/null)" ] || printf fonts-dejavu-core
 }
@@ -124,8 +120,7 @@ install_packages() (
 # set_up run|test|slow
 set_up() {
     local missing
-    [ "$1" != slow ] || libraries="$libraries libgomp.so.1:libgomp1" # For llama.cpp.
-    missing=$(missing_packages)
+    missing=$(missing_packages "$1")
     # shellcheck disable=SC2086
     [ -z "$missing" ] || apt_install $missing || say "Going on without them; Qt may fail to start."
     is_installed "$1" || install_packages "$1"

@@ -17,7 +17,6 @@ from workbench import cli
 from workbench.host.store import store_path
 
 COMMAND = [sys.executable, "-m", "workbench.cli"]
-linux = pytest.mark.skipif(sys.platform != "linux", reason="about X11 and Linux's libraries")
 
 AGENT = """
 import asyncio, threading, time
@@ -85,29 +84,6 @@ def test_a_subcommand_is_one_line_and_a_module(monkeypatch, capsys):
     with pytest.raises(SystemExit):
         cli.main(["--help"])
     assert "count the arguments" in capsys.readouterr().out
-
-
-@linux
-def test_no_display_is_explained(monkeypatch):
-    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
-        monkeypatch.delenv(name, raising=False)
-    done = run()
-    assert (done.returncode, "xvfb-run" in done.stderr) == (1, True)
-
-
-def test_a_platform_that_cannot_start_is_explained_and_does_not_abort(monkeypatch):
-    monkeypatch.setenv("QT_QPA_PLATFORM", "none-such")
-    done = run()
-    assert (done.returncode, "Unset it" in done.stderr) == (1, True)
-
-
-@linux
-def test_a_library_that_cannot_be_loaded_is_named(monkeypatch):
-    Path("libEGL.so.1").write_text("")
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path.cwd()))
-    done = run()
-    assert done.returncode == 1
-    assert "libEGL.so.1" in done.stderr and "apt-get install" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -7,32 +7,37 @@ from pathlib import Path
 
 NO_DISPLAY = (
     "There is no display to open a window on: neither DISPLAY nor WAYLAND_DISPLAY is set.\n"
-    "Start it from a desktop session, connect with `ssh -X`, or put `xvfb-run` before the command."
+    "Start it from a desktop session, or connect with `ssh -X`. To record a program here and look at it\n"
+    "elsewhere, use `peteos-workbench run --no-window --record FILE SCRIPT`. To run the window unseen,\n"
+    "put `xvfb-run` (from the packages xvfb and xauth) before the command."
 )
-_LIBRARIES = (
-    "On Debian or Ubuntu, install Qt's system libraries with:\n"
-    "  sudo apt-get install libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon-x11-0 \\\n"
-    "    libx11-xcb1 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-randr0 libxcb-shape0 \\\n"
-    "    libxcb-sync1 libxcb-xfixes0 fonts-dejavu-core"
-)
+_LIBRARIES = Path(__file__).with_name("qt-libraries.txt")
+"""Each line has a library and its Debian package. The checkout's scripts read it too."""
+# Each of Qt's platforms on Linux: the variable that names its display, and the names its plugin has had.
+_PLATFORMS = {
+    "wayland": ("WAYLAND_DISPLAY", ("libqwayland.so", "libqwayland-generic.so")),
+    "xcb": ("DISPLAY", ("libqxcb.so",)),
+}
+_DEAD = {
+    "wayland": "Check that WAYLAND_DISPLAY names a running compositor's socket in XDG_RUNTIME_DIR.",
+    "xcb": "Check that DISPLAY names a running X server that you may use, or connect with `ssh -X`.",
+}
 
 
 def lacks_display() -> bool:
-    names = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    return sys.platform == "linux" and not any(map(os.environ.get, names))
+    return sys.platform == "linux" and not _platforms()
 
 
 def require_qt() -> None:
     """Make the QApplication, or exit with the cause and its remedy."""
-    linux = sys.platform == "linux"
     if lacks_display():
         raise SystemExit(NO_DISPLAY)
     try:
         from PySide6.QtCore import QtMsgType, qInstallMessageHandler
+        from PySide6.QtGui import QFontMetrics
         from PySide6.QtWidgets import QApplication
     except ImportError as error:
-        install = f"Install it with: {sys.executable} -m pip install --force-reinstall PySide6-Essentials"
-        remedy = _LIBRARIES if linux and not isinstance(error, ModuleNotFoundError) else install
+        remedy = _reinstall() if isinstance(error, ModuleNotFoundError) else _mend_libraries()
         raise SystemExit(f"Qt cannot be loaded: {error}\n{remedy}") from error
     said: list[str] = []
 
@@ -48,21 +53,60 @@ def require_qt() -> None:
     qInstallMessageHandler(None)
     for text in said:
         print(text, file=sys.stderr)
+    if sys.platform == "linux" and not QFontMetrics(QApplication.font()).inFont("a"):
+        raise SystemExit(f"There is no font, so the window would show no text.\n{_apt('fonts-dejavu-core')}")
+
+
+def _platforms() -> list[str]:
+    """Those that the environment asks for. The variable's form is `name:option;fallback`."""
+    if chosen := os.environ.get("QT_QPA_PLATFORM"):
+        return [each.partition(":")[0].lower() for each in chosen.split(";")]
+    return [name for name, (variable, _) in _PLATFORMS.items() if os.environ.get(variable)]
 
 
 def _diagnose(said: list[str]) -> str:
     from PySide6.QtCore import QLibraryInfo
 
-    platform = os.environ.get("QT_QPA_PLATFORM", "")
-    if sys.platform == "linux" and platform in ("", "xcb"):
-        plugins = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath))
-        try:
-            ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
-        except OSError as error:
-            return f"Qt lacks a system library: {error}\n{_LIBRARIES}"
-        return (
-            f"The display {os.environ.get('DISPLAY', '')!r} cannot be opened.\n"
-            "Check that DISPLAY names a running X server that you may use, or connect with `ssh -X`."
-        )
-    remedy = f"QT_QPA_PLATFORM is {platform!r}. Unset it" if platform else "Reinstall PySide6-Essentials"
-    return "\n".join(["Qt cannot open a window.", *said, f"{remedy} and try again."])
+    folder = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath), "platforms")
+    faults = []
+    for name in filter(_PLATFORMS.__contains__, _platforms() if sys.platform == "linux" else []):
+        variable, files = _PLATFORMS[name]
+        plugin = next((folder / file for file in files if (folder / file).exists()), None)
+        if plugin is None:
+            return f"Qt's {name} plugin is not in {folder}.\n{_reinstall()}"
+        if error := _load_error(str(plugin)):
+            return f"Qt lacks a system library: {error}\n{_mend_libraries()}"
+        if display := os.environ.get(variable):
+            faults += [f"The display {display!r} cannot be opened.", _DEAD[name]]
+    if faults:
+        return "\n".join(faults)
+    chosen = os.environ.get("QT_QPA_PLATFORM")
+    remedy = f"QT_QPA_PLATFORM is {chosen!r}. Unset it and try again." if chosen else _reinstall()
+    return "\n".join(["Qt cannot open a window.", *said, remedy])
+
+
+def _load_error(library: str) -> OSError | None:
+    try:
+        ctypes.CDLL(library)
+    except OSError as error:
+        return error
+    return None
+
+
+def _mend_libraries() -> str:
+    lines = _LIBRARIES.read_text(encoding="utf-8").splitlines() if sys.platform == "linux" else []
+    missing = [package for library, package in map(str.split, lines) if _load_error(library)]
+    return _apt(*missing) if missing else _reinstall()
+
+
+def _apt(*packages: str) -> str:
+    return (
+        "On Debian or Ubuntu, run this as root. Elsewhere, install the equivalents.\n"
+        f"  apt-get update && apt-get install {' '.join(packages)}"
+    )
+
+
+def _reinstall() -> str:
+    from peteos.debug.attach import reinstall_command
+
+    return f"To install Qt afresh, run:\n  {reinstall_command('PySide6-Essentials')}"

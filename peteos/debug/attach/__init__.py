@@ -3,7 +3,7 @@
 from peteos.debug.attach.child import Child, ChildError, boot_command, find_python
 from peteos.debug.attach.commands import BusyChanged, HostEnded, ProgramListed, RunProgram
 from peteos.debug.attach.open_spans import OpenSpans
-from peteos.debug.importing.environments import project_python
+from peteos.debug.importing.environments import project_python, reinstall_command
 from peteos.debug.stacks import BUSY_SECONDS
 
 __all__ = [
@@ -18,4 +18,5 @@ __all__ = [
     "boot_command",
     "find_python",
     "project_python",
+    "reinstall_command",
 ]

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -34,13 +35,22 @@ def project_python(place: Path, running: str = sys.executable) -> str:
 
 
 def install_command(python: str, *, has_pip: bool = True) -> str:
-    with_pip = command_line(python, "-m", "pip", "install", _own_source())
+    source = _own_source()
+    return _installing(python, has_pip, [source], ["--reinstall-package", _DISTRIBUTION, source])
+
+
+def reinstall_command(package: str) -> str:
+    """The command that puts a fresh copy of a package, and of what it needs, into this Python."""
+    has_pip = find_spec("pip") is not None
+    return _installing(sys.executable, has_pip, ["--force-reinstall", package], ["--reinstall", package])
+
+
+def _installing(python: str, has_pip: bool, for_pip: list[str], for_uv: list[str]) -> str:
+    with_pip = command_line(python, "-m", "pip", "install", *for_pip)
     if has_pip:
         return with_pip
     if shutil.which("uv"):
-        return command_line(
-            "uv", "pip", "install", "--reinstall-package", _DISTRIBUTION, "--python", python, _own_source()
-        )
+        return command_line("uv", "pip", "install", "--python", python, *for_uv)
     return f"{command_line(python, '-m', 'ensurepip')} && {with_pip}"
 
 
