@@ -20,8 +20,8 @@ class Field(Struct):
 
 
 def is_model(cls: type) -> bool:
-    models = sys.modules.get("pydantic.main")
-    return models is not None and issubclass(cls, models.BaseModel)
+    # Another thread may be halfway through importing it.
+    return issubclass(cls, getattr(sys.modules.get("pydantic.main"), "BaseModel", ()))
 
 
 def is_record(cls: type) -> bool:

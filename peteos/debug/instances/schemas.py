@@ -1,8 +1,9 @@
 """Which types can be a run's output schema."""
 
 import dataclasses
-import sys
 from enum import Enum
+
+from peteos.repl.shapes import is_model
 
 
 def is_schema(kind: type) -> bool:
@@ -12,5 +13,4 @@ def is_schema(kind: type) -> bool:
         return "__required_keys__" in vars(kind)
     if issubclass(kind, tuple):
         return hasattr(kind, "_fields")
-    pydantic = sys.modules.get("pydantic")
-    return dataclasses.is_dataclass(kind) or (pydantic is not None and issubclass(kind, pydantic.BaseModel))
+    return dataclasses.is_dataclass(kind) or is_model(kind)
