@@ -29,7 +29,7 @@ _ROWS = {
 
 def copy_runs(source: Path, target: Path, roots: Collection[str], messages: Collection[str] = ()) -> None:
     """Copy top-level runs, and the threads that end in `messages`, in one transaction."""
-    with closing(sqlite3.connect(":memory:", BUSY_SECONDS, uri=True, isolation_level=None)) as db:
+    with closing(sqlite3.connect(":memory:", timeout=BUSY_SECONDS, uri=True, isolation_level=None)) as db:
         db.executescript("PRAGMA trusted_schema = OFF; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON")
         db.execute("ATTACH ? AS old", (address(source, reading_mode(source)),))
         db.execute("ATTACH ? AS new", (address(target, "rw"),))
