@@ -4,7 +4,7 @@ import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from time import monotonic_ns, time_ns
+from time import perf_counter_ns, time_ns
 from typing import Any
 
 from peteos._scope import Scope
@@ -53,7 +53,7 @@ def emit(to: Sequence[Observer], kind: type[Event], **fields: Any) -> None:
 
 def emit_fields(to: Sequence[Observer], kind: type[Event], fields: dict[str, Any], at_ns: int = 0) -> None:
     """`emit`, taking over the caller's dict: each `**` on the way costs as much as making the event."""
-    fields["seq"], fields["wall_ns"], fields["mono_ns"] = next(_seq), time_ns(), monotonic_ns()
+    fields["seq"], fields["wall_ns"], fields["mono_ns"] = next(_seq), time_ns(), perf_counter_ns()
     if at_ns:  # It happened earlier, in another process.
         fields["wall_ns"] -= fields["mono_ns"] - at_ns
         fields["mono_ns"] = at_ns

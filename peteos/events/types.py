@@ -64,6 +64,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag
     """Rises within a process."""
     wall_ns: int
     mono_ns: int
+    """`time.perf_counter_ns()`. On Windows before Python 3.13, `monotonic_ns()` moves in steps of 16 ms."""
     run: str
     """Empty for an object that is seen outside a run."""
     object: str

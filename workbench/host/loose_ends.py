@@ -1,7 +1,7 @@
 """Keeps track of what a child has left open, so that all of it can be ended if the child dies."""
 
 from collections.abc import Iterator
-from time import monotonic_ns, time_ns
+from time import perf_counter_ns, time_ns
 
 from peteos import events as ev
 from peteos.debug import CallMoved, Notice, ObjectGone, ReplyEnded, ReplyNeeded
@@ -19,7 +19,7 @@ class LooseEnds:
     def note(self, item: ev.Event | Notice) -> None:
         if isinstance(item, ev.Event):
             if self._last is None:  # Two processes need not share the zero of their clocks.
-                self._clock = item.mono_ns - item.wall_ns + time_ns() - monotonic_ns()
+                self._clock = item.mono_ns - item.wall_ns + time_ns() - perf_counter_ns()
             self._last = item
             self._spans.note(item)
             if isinstance(item, ev.ObjectSeen):
@@ -38,7 +38,7 @@ class LooseEnds:
     def tie(self, reason: str) -> Iterator[ev.Event | Notice]:
         """Yield the endings, innermost first."""
         if last := self._last:
-            now = {"wall_ns": time_ns(), "mono_ns": max(monotonic_ns() + self._clock, last.mono_ns)}
+            now = {"wall_ns": time_ns(), "mono_ns": max(perf_counter_ns() + self._clock, last.mono_ns)}
             for seq, (end, fields) in enumerate(self._spans.endings(reason), last.seq + 1):
                 yield end(seq=seq, **(fields | now))
         yield from reversed(self._notices.values())

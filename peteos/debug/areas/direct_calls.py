@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from contextlib import nullcontext
 from functools import partial
-from time import monotonic_ns
+from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -98,12 +98,12 @@ class DirectCalls:
 
 
 async def _outcome(tool: Tool, owner: AgenticObject, values: dict[str, Any]) -> CallResult:
-    began, task = monotonic_ns(), asyncio.current_task()
+    began, task = perf_counter_ns(), asyncio.current_task()
     try:
         text = shorten(result_text(await result_of(tool, owner, values, None)), MAX_EVENT_CHARS)
     except BaseException as error:  # A tool may call sys.exit().
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
-            return CallResult("cancelled", _STOPPED, monotonic_ns() - began)
+            return CallResult("cancelled", _STOPPED, perf_counter_ns() - began)
         problem = problem_of(error)
-        return CallResult("error", problem.message, monotonic_ns() - began, problem)
-    return CallResult("ok", text, monotonic_ns() - began)
+        return CallResult("error", problem.message, perf_counter_ns() - began, problem)
+    return CallResult("ok", text, perf_counter_ns() - began)

@@ -10,7 +10,7 @@ import pickle
 import weakref
 from collections.abc import Callable
 from copy import copy
-from time import thread_time
+from time import perf_counter, thread_time
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -57,9 +57,11 @@ class _Meter:
         self.pieces: list[bytes] = []
         self._budget, self._name = budget, name
         self._left, self._end = budget.size, thread_time() + budget.seconds
+        self._earliest_end = perf_counter() + budget.seconds
 
     def has_time(self) -> bool:
-        return thread_time() < self._end
+        # Windows counts a thread's time in steps of 16 ms, and one step may fall into the shortest copy.
+        return perf_counter() < self._earliest_end or thread_time() < self._end
 
     def check(self) -> None:
         if not self.has_time():
