@@ -88,7 +88,7 @@ def write_together(texts: Mapping[Path, str]) -> None:
             draft = drafts[path] = path.with_name(f".{path.name}.{new_id()}")
             draft.touch(path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666)
             with draft.open("w", encoding="utf-8") as file:
-                file.write(text)
+                file.write(text.replace("\r\n", "\n"))  # Windows would double the \r.
                 file.flush()
                 os.fsync(file.fileno())
         with ExitStack() as undo:
