@@ -45,6 +45,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """Let `peteos.trace.record(...)` work after `import peteos`, at no cost to those who never use it."""
-    if name in ("debug", "testing", "trace"):
+    if name in ("debug", "ray", "testing", "trace"):
         return import_module(f"peteos.{name}")
     raise AttributeError(f"module 'peteos' has no attribute {name!r}")

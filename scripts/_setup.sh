@@ -103,7 +103,7 @@ install_packages() (
     case $1 in
         run) extras='' covers='run' ;;
         test) extras='[dev]' covers='run test' ;;
-        slow) extras='[dev,real-model]' covers='run test slow' ;;
+        slow) extras='[dev,ray,real-model]' covers='run test slow' ;;
     esac
     make_venv
     say "Installing Python packages into $venv"

@@ -1,0 +1,212 @@
+"""The caller's side of one call to an actor. It always has one `pull` waiting there, until the end."""
+
+import asyncio
+import math
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from typing import Any
+
+from peteos._plain import new_id, shorten
+from peteos.debug.attach.codec import decode, encode
+from peteos.engine import Runner
+from peteos.engine.runner import calling
+from peteos.errors import RemoteError
+from peteos.events import Event
+from peteos.events.masking import keys
+from peteos.events.observers import observers
+from peteos.ray import messages as m
+from peteos.ray.answering import Answering
+from peteos.ray.mirrors import Mirrors
+from peteos.ray.parcels import Parcel, load_ray, pack, pack_error, unpack, unpack_error
+from peteos.ray.relay import Relay
+from peteos.ray.visit import current_visit
+
+STOP_SECONDS = 2.0
+"""How long a stopped run may take to wind up before its caller goes on without it."""
+_CHECK_SECONDS = 5.0
+_LOOK_SECONDS = 1.0
+_LEFT = "The run was stopped, but its actor did not answer. This may or may not have taken effect."
+
+
+def need_ray(name: str) -> None:
+    """Ray would start a new cluster for a call that comes after `ray.shutdown()`."""
+    if not load_ray().is_initialized():
+        raise RemoteError(f"The Ray actor of {name} cannot be reached: Ray was shut down.")
+
+
+def calls_of(run: Runner) -> "set[RemoteCall]":
+    calls: set[RemoteCall] = run.notes.setdefault(RemoteCall, set())
+    return calls
+
+
+class RemoteCall:
+    """`run` stands here for the run in the actor. Without one, the call is to a plain function."""
+
+    def __init__(self, actor: Any, name: str, run: Runner | None) -> None:
+        self._actor, self._name, self._id = actor, name, new_id()
+        parent, cause = (run.parent, run.cause) if run else calling()
+        self._nearest = nearest = run or parent
+        self._mirrors = Mirrors(run)
+        self._relay = Relay(observers.get(), run, parent)
+        self._answering = answering = Answering(
+            run.model if run else None, nearest.hooks if nearest else None, self._relay, self._check
+        )
+        visit = current_visit.get(None)
+        self._opening = m.Opening(
+            run=run.id if run else "",
+            cause=cause,
+            depth=parent.depth + 1 if parent else 0,
+            observers=tuple(self._relay.tokens),
+            has_approvers=bool(answering.approvers),
+            hooks=tuple(name for name, hooks in answering.hooks.items() if hooks),
+            has_model=answering.model is not None or (visit is not None and visit.opening.has_model),
+            always_asks=nearest is not None and nearest.always_asks,
+        )
+        self._questions: dict[str, asyncio.Task[None]] = {}
+        self._undelivered: asyncio.Future[RemoteError] = asyncio.get_running_loop().create_future()
+        self._end: tuple[m.Ended, Parcel] | None = None
+        self._heard = self._stopping = False
+
+    async def make(self, job: object, lifeline: object) -> Any:
+        """Return what the function returned in the actor, or raise what it raised."""
+        opening = encode(self._opening), pack(job, f"What was sent to {self._name}")
+        self._pull(opening, [lifeline])  # In a list, or Ray would pass the value and not the reference.
+        calls = calls_of(self._nearest) if self._nearest else set()
+        calls.add(self)
+        try:
+            await self._listen()
+        except asyncio.CancelledError:
+            await self._stop()
+            raise
+        except RemoteError as error:
+            self._relay.tie(str(error), stopped=False)
+            raise
+        finally:
+            calls.discard(self)
+            self._hang_up()
+        assert self._end
+        ended, parcel = self._end
+        if ended.failed:
+            raise unpack_error(parcel)
+        return unpack(parcel, f"The result from {self._name}")
+
+    async def push(self, message: object, parcel: Parcel | None = None) -> Any:
+        return decode(self._result(await _settled(self._send(message, parcel))))
+
+    def _send(self, message: object, parcel: Parcel | None = None) -> Future[Any]:
+        return self._submit(self._actor.push, (encode(message), parcel))
+
+    def _pull(self, *first: object) -> None:
+        self._pulling = asyncio.wrap_future(self._submit(self._actor.pull, *first))
+
+    def _submit(self, method: Any, *arguments: object) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            need_ray(self._name)
+            future = method.remote(self._id, *arguments).future()
+        except Exception as error:  # Or Ray's queue for the actor is full.
+            future.set_exception(error)
+        return future
+
+    def _result(self, done: Future[Any] | asyncio.Future[Any]) -> Any:
+        if (error := done.exception()) is None:
+            return done.result()
+        if isinstance(error, RemoteError):
+            raise error
+        kinds = load_ray().exceptions
+        what = "has died" if isinstance(error, kinds.ActorDiedError) else "cannot be reached"
+        lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("\t")]
+        said = keys.hide(shorten(" ".join(lines), 1000))
+        raise RemoteError(f"The Ray actor of {self._name} {what}. Ray says: {said}") from error
+
+    async def _listen(self, until: float = math.inf) -> None:
+        while self._end is None and (left := until - monotonic()) > 0:
+            either: list[asyncio.Future[Any]] = [self._pulling, self._undelivered]
+            await asyncio.wait(either, timeout=min(left, _LOOK_SECONDS), return_when=asyncio.FIRST_COMPLETED)
+            if not self._pulling.done():
+                if self._undelivered.done():
+                    raise self._undelivered.result()
+                need_ray(self._name)  # After `ray.shutdown()`, a call is never answered.
+                continue
+            if isinstance(batch := self._result(self._pulling), str):
+                raise RemoteError(f"The Ray actor of {self._name} {batch}.")
+            self._heard = True
+            self._relay.arrived(batch[0])
+            items = [(decode(data), parcel) for data, parcel in batch[1]]
+            if not (items and isinstance(items[-1][0], m.Ended)):
+                self._pull()
+            for message, parcel in items:
+                self._take(message, parcel)
+
+    def _take(self, message: Any, parcel: Any) -> None:
+        if isinstance(message, Event):
+            self._relay.pass_on(message)
+        elif isinstance(message, m.Earlier):
+            self._relay.pass_on(message.event, message.observer)
+        elif isinstance(message, m.Offered):
+            self._answering.offered(message)
+        elif isinstance(message, m.Ended):
+            self._end = message, parcel
+        elif isinstance(message, m.Withdrawn):
+            if task := self._questions.pop(message.question, None):
+                task.cancel()
+        elif not self._stopping:
+            self._answering.note(message)
+            self._questions[message.id] = asyncio.create_task(self._answer(message, parcel))
+
+    async def _answer(self, question: m.Question, parcel: Parcel | None) -> None:
+        try:
+            run = self._mirrors.enter(
+                question.chain, question.span, partial(self._send, m.WithPerson(question.id))
+            )
+            data = parcel and unpack(parcel, "What a hook is given")
+            sent = self._send(m.Answer(question.id, await self._answering.answer(question, run, data)))
+        except BaseException as error:  # A model may raise CancelledError, to stop the run.
+            if self._questions.get(question.id) is None:
+                raise
+            sent = self._send(m.Answer(question.id), pack_error(error))
+        try:
+            self._result(await _settled(sent))
+        except RemoteError as error:
+            if not self._undelivered.done():
+                self._undelivered.set_result(error)
+        self._questions.pop(question.id, None)
+
+    def _check(self, check: m.Check) -> Any:
+        sent = self._send(check)
+        try:
+            sent.exception(_CHECK_SECONDS)
+            return decode(self._result(sent))
+        except (TimeoutError, RemoteError) as error:
+            return str(error) or f"{self._name} is too busy to check them."
+
+    async def _stop(self) -> None:
+        """Hear the run wind up, so that its lock is free and its thread whole when the caller goes on."""
+        self._withdraw()
+        try:
+            if self._heard and self._end is None:
+                self._send(m.Stop(listening=True))
+                with suppress(RemoteError):
+                    await self._listen(monotonic() + STOP_SECONDS)
+        finally:
+            self._relay.tie(_LEFT, stopped=True)
+
+    def _withdraw(self) -> None:
+        self._stopping = True
+        while self._questions:
+            self._questions.popitem()[1].cancel()
+
+    def _hang_up(self) -> None:
+        with suppress(RuntimeError):  # The loop was closed.
+            self._withdraw()
+            self._pulling.cancel()
+        if self._end is None:
+            self._send(m.Stop(listening=False))
+
+
+async def _settled(future: Future[Any]) -> Future[Any]:
+    with suppress(Exception):
+        await asyncio.wrap_future(future)
+    return future

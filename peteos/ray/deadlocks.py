@@ -1,0 +1,80 @@
+"""Finds the waits for a lock that could never end because of runs in other actors.
+
+From the holder of a lock, a search follows sub-agents, calls to actors, and waits for other locks. A wait
+for the first lock, if it finds one, is refused. Only the search from a cycle's highest object id gets all
+the way round, so one run fails and the others go on.
+"""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import groupby
+from weakref import WeakValueDictionary
+
+from peteos.engine import Runner
+from peteos.engine.agent import Agent
+from peteos.engine.lock import Claim
+from peteos.errors import RemoteError
+from peteos.ray.calling import calls_of
+from peteos.ray.messages import Probe
+
+Path = tuple[tuple[str, str, str], ...]
+"""Runs, each with its object's id and name. The last is the one that waits."""
+
+_AGAIN_SECONDS = 0.5
+
+
+class Deadlocks:
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._runs: WeakValueDictionary[Claim, Runner] = WeakValueDictionary()
+        self._watching: dict[Agent, tuple[asyncio.Task[None], asyncio.Event]] = {}
+
+    def note(self, run: Runner) -> None:
+        """Called as any run starts, on its own thread."""
+        self._runs[run.claim] = run
+        if run.agent.lock.holder:
+            self._loop.call_soon_threadsafe(self._look, run)
+
+    def _look(self, run: Runner) -> None:
+        if run.agent not in self._watching:
+            self._watching[run.agent] = self._loop.create_task(self._watch(run.agent)), asyncio.Event()
+        self._watching[run.agent][1].set()
+
+    async def _watch(self, agent: Agent) -> None:
+        lock, news = agent.lock, self._watching[agent][1]
+        try:
+            while holder := lock.holder:
+                news.clear()
+                path = await self.search(self._holder(agent), Probe(agent.id)) if lock.waiters else ()
+                for claim in list(lock.waiters) if path and lock.holder is holder else ():
+                    if (run := self._runs.get(claim)) and run.id == path[-1][0]:
+                        lock.refuse(claim, [name for (_, name), _ in groupby(step[1:] for step in path)])
+                        news.set()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(news.wait(), _AGAIN_SECONDS)
+        finally:
+            del self._watching[agent]
+
+    def _holder(self, agent: Agent) -> list[Runner]:
+        run = agent.lock.holder and self._runs.get(agent.lock.holder)
+        return [run] if run else []
+
+    async def search(self, runs: Iterable[Runner], probe: Probe) -> Path:
+        passed = set(probe.passed)
+        left: list[tuple[Runner, Path]] = [(run, ()) for run in runs]
+        for run, above in left:
+            agent = run.agent
+            path = (*above, (run.id, agent.id, agent.lock.name))
+            if run.claim in agent.lock.waiters:
+                if agent.id == probe.goal:
+                    return path
+                if agent.id < probe.goal and agent.id not in passed:
+                    passed.add(agent.id)
+                    left += [(holder, path) for holder in self._holder(agent)]
+            left += [(child, path) for child in tuple(run.children)]
+            for call in tuple(calls_of(run)):
+                with suppress(RemoteError):  # Its own caller hears of that.
+                    if found := await call.push(Probe(probe.goal, tuple(passed))):
+                        return (*path, *found)
+        return ()

@@ -1,0 +1,142 @@
+"""The plain data of one call to an actor. Events travel among it as they are."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from peteos.conversation import Message
+from peteos.events import MessageAdded
+from peteos.ray.parcels import Parcel
+
+Item = tuple[bytes, Parcel | None]
+"""A message in the attach codec, and the user's value that goes with it."""
+
+
+class Opening(Struct, frozen=True):
+    """What surrounds the caller. Its parcel holds the function to call."""
+
+    run: str
+    """The id that the remote run takes. Empty if the function is not a run."""
+    cause: str
+    depth: int
+    observers: tuple[str, ...]
+    has_approvers: bool
+    hooks: tuple[str, ...]
+    has_model: bool
+    """Whether a test or a debugger chose the model."""
+    always_asks: bool
+
+
+class Ended(Struct, frozen=True):
+    """The actor's last message. Its parcel is the result, or the exception."""
+
+    failed: bool
+
+
+class Stop(Struct, frozen=True):
+    listening: bool
+    """Whether the caller still waits for the end."""
+
+
+class Earlier(Struct, frozen=True):
+    """A message of a thread that only this observer has missed."""
+
+    observer: str
+    event: MessageAdded
+
+
+class Link(Struct, frozen=True):
+    """A run in the actor."""
+
+    run: str
+    object: str
+    class_name: str
+    module: str
+    step: int
+
+
+class Approve(Struct, frozen=True):
+    """Answered with the arguments that may run, or with the reason for a denial."""
+
+    span: str
+    tool: str
+    description: str
+    schema: dict[str, Any]
+    arguments: dict[str, Any]
+    always_asks: bool
+
+
+class CallHooks(Struct, frozen=True):
+    """Its parcel is what the hooks are given."""
+
+    name: str
+
+
+class Choose(Struct, frozen=True):
+    pattern: str
+
+
+class Chosen(Struct, frozen=True):
+    id: str
+    backend: str
+    provider: str
+    dialect: str
+
+
+class Offered(Struct, frozen=True):
+    """Sent once for each model and set of tools. `key` then stands for them, and for a request's settings."""
+
+    key: str
+    model: Chosen
+    tools: bytes
+    needs_call: bool
+
+
+class Complete(Struct, frozen=True):
+    offer: str
+    role: str
+    messages: str
+    """Their ids, as lines."""
+    new: list[Message]
+    """Those that this call has not sent before."""
+
+
+class Question(Struct, frozen=True):
+    """The actor waits for the `Answer` with this id."""
+
+    id: str
+    chain: tuple[Link, ...]
+    span: str
+    about: Approve | CallHooks | Choose | Complete
+
+
+class Answer(Struct, frozen=True):
+    """A parcel with it is an exception."""
+
+    question: str
+    value: Any = None
+
+
+class Withdrawn(Struct, frozen=True):
+    question: str
+
+
+class WithPerson(Struct, frozen=True):
+    """The answer depends on a person, so the actor's timeouts stand still until it comes."""
+
+    question: str
+
+
+class Check(Struct, frozen=True):
+    """Answered at once, with the arguments as the tool reads them or with what is wrong."""
+
+    question: str
+    arguments: dict[str, Any]
+
+
+class Probe(Struct, frozen=True):
+    """Asks whether the call is held up by a wait for the object `goal`."""
+
+    goal: str
+    passed: tuple[str, ...] = ()
+    """The objects whose holders have been searched."""

@@ -1,0 +1,190 @@
+"""Makes remote objects. Each is an agentic object here, whose runs take place in its actor."""
+
+from collections.abc import Awaitable, Callable
+from copy import copy
+from functools import cache
+from typing import Any, NamedTuple, NoReturn, ParamSpec, TypeVar, overload
+from weakref import ref
+
+from peteos.conversation import Message, Thread
+from peteos.debug.attach.codec import protocol
+from peteos.engine import Runner
+from peteos.events.observers import observers
+from peteos.events.recipes import NO_ARGUMENTS, arguments_recipe
+from peteos.objects import AgenticObject, Definition, describe, merged_role
+from peteos.objects.agent import ObjectAgent, agent_of
+from peteos.objects.definition import cached_with_class
+from peteos.persona import Role
+from peteos.ray.actor import Actor, id_for, run_agent
+from peteos.ray.calling import RemoteCall, need_ray
+from peteos.ray.parcels import load_ray, pack
+from peteos.ray.roles import Overrides, changed_fields
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_CONCURRENCY = 1_000_000
+_REFUSED = {
+    "max_concurrency": "runs wait for the object's lock, and a limit would hold up the one that has it",
+    "max_task_retries": "a run that was repeated would call its tools twice",
+}
+
+
+class _Home(NamedTuple):
+    """What all references to one remote object have in common."""
+
+    kind: type[AgenticObject]
+    actor: Any
+    first_role: Role
+    overrides: Overrides
+    made_with: str
+
+
+class RemoteAgent(ObjectAgent):
+    is_remote = True
+
+    def __init__(self, owner: object, home: _Home) -> None:
+        super().__init__(owner, home.first_role)
+        self.home, self.made_with = home, home.made_with
+        self.id = id_for(home.actor._actor_id.hex())
+        self._lifeline: object = None
+        self._callers: dict[str, ref[Runner]] = {}
+        """The runs for which the actor keeps a thread."""
+
+    @property
+    def kind(self) -> type[Any]:
+        return self.home.kind
+
+    async def converse(
+        self,
+        run: Runner,
+        prompt: Message | None,
+        thread: Thread | None,
+        lock_timeout: float | None,
+        _: object,
+    ) -> Any:
+        side_thread = ""
+        if run.parent and thread is not None and run.parent.notes.get(self) is thread:
+            side_thread = f"{run.parent.id} {self.id}"
+            self._callers[side_thread] = ref(run.parent)
+        elif thread is not None or prompt is None:
+            raise TypeError(f"{self.lock.name} is remote, so it cannot run on a history from this process.")
+        ended = [key for key, caller in self._callers.copy().items() if not (c := caller()) or c.finished]
+        for key in ended:
+            self._callers.pop(key, None)
+        changes = changed_fields(self.home.first_role, run.role)
+        task = prompt, run.output.schema, run.thread_id, changes, lock_timeout, side_thread, ended
+        return await self._call(run, run_agent, task)
+
+    async def apply(self, function: Callable[..., Any], *args: Any) -> Any:
+        return await self._call(None, function, args)
+
+    async def _call(self, run: Runner | None, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        need_ray(name := self.lock.name)
+        self._lifeline = self._lifeline or load_ray().put(None)
+        job = self.home.overrides.changes(), function, args
+        return await RemoteCall(self.home.actor, name, run).make(job, self._lifeline)
+
+
+class RemoteObject(AgenticObject):
+    """Stands for an object in a Ray actor, under its class's name. A copy refers to the same actor."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        agent = _agent(self)
+        return _stand_in, (agent.home, changed_fields(agent.home.first_role, agent.role))
+
+    def __deepcopy__(self, _: object) -> "RemoteObject":
+        return copy(self)
+
+    def __repr__(self) -> str:
+        return f"<remote {type(self).__name__} {_agent(self).id}>"
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(_elsewhere(self, name))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name != "role":
+            raise AttributeError(_elsewhere(self, name))
+        super().__setattr__(name, value)
+
+    def acquire(self, timeout: float | None = None) -> None:
+        raise TypeError(_elsewhere(self, "acquire"))
+
+
+def _elsewhere(target: RemoteObject, name: str) -> str:
+    return f"This {type(target).__name__} is remote. Reach {name!r} with peteos.ray.apply(target, function)."
+
+
+@cached_with_class(maxsize=1)
+def _stand_in_class(definition: Definition) -> type[RemoteObject]:
+    real = definition.cls
+    names = {"__module__": real.__module__, "__qualname__": real.__qualname__}
+    cls: Any = type(real.__name__, (RemoteObject,), names)
+    cls._peteos_definition = copy(definition)
+    cls._peteos_definition.cls = cls
+    return cls  # type: ignore[no-any-return]
+
+
+def _stand_in(home: _Home, role_changes: dict[str, Any]) -> RemoteObject:
+    made = object.__new__(_stand_in_class(describe(home.kind)))
+    # With the handle in an attribute, a debugger can say where it is that a fork would share.
+    vars(made).update(_peteos=RemoteAgent(made, home), _actor=home.actor)
+    if role_changes:
+        vars(made.role).update(role_changes)
+        made.role = made.role  # A copy, so that no list is shared.
+    return made
+
+
+@cache
+def _actor_class(ray: Any, name: str) -> Any:
+    """Under the object's own name, for Ray's logs and dashboard."""
+    return ray.remote(type(name, (Actor,), {"__module__": __name__}))
+
+
+def remote(
+    cls: Callable[P, AgenticObject], /, *, own_backends: bool = False, **options: Any
+) -> Callable[P, RemoteObject]:
+    """Return a constructor whose objects each live in a Ray actor. It does not wait for the actor.
+
+    Args:
+        cls: A subclass of AgenticObject.
+        own_backends: The actor asks the models that its own machine configures, and not the caller's.
+        options: Ray's options for an actor, such as `num_gpus`, `resources` or `name`.
+    """
+    if not (isinstance(cls, type) and issubclass(cls, AgenticObject)) or issubclass(cls, RemoteObject):
+        raise TypeError(f"remote() takes a subclass of AgenticObject, not {cls!r}.")
+    for name in options.keys() & _REFUSED.keys():
+        raise ValueError(f"remote() does not take {name}: {_REFUSED[name]}.")
+    kind: type[AgenticObject] = cls
+    factory = _actor_class(load_ray(), kind.__name__).options(max_concurrency=_CONCURRENCY, **options)
+
+    def make(*args: P.args, **kwargs: P.kwargs) -> RemoteObject:
+        role, overrides = merged_role(kind), Overrides()
+        making = pack((overrides.first(), kind, args, kwargs), f"{kind.__name__} or an argument")
+        made_with = "" if args or kwargs else NO_ARGUMENTS
+        if not made_with and observers.get():
+            made_with = arguments_recipe(kind, args, kwargs)
+        actor = factory.remote(protocol(), making, own_backends)
+        return _stand_in(_Home(kind, actor, role, overrides, made_with), {})
+
+    return make
+
+
+@overload
+async def apply(target: RemoteObject, function: Callable[..., Awaitable[T]], /, *args: Any) -> T: ...
+@overload
+async def apply(target: RemoteObject, function: Callable[..., T], /, *args: Any) -> T: ...
+async def apply(target: RemoteObject, function: Callable[..., Any], /, *args: Any) -> Any:
+    """Call `function(real_object, *args)` in the actor, without its lock, and return a copy of the result."""
+    return await _agent(target).apply(function, *args)
+
+
+def actor_of(target: RemoteObject) -> Any:
+    """Return Ray's handle, for `ray.kill` and the like."""
+    return _agent(target).home.actor
+
+
+def _agent(target: object) -> RemoteAgent:
+    if not isinstance(target, RemoteObject) or not isinstance(agent := agent_of(target), RemoteAgent):
+        raise TypeError(f"This {type(target).__name__} is not remote. Make it with peteos.ray.remote().")
+    return agent
