@@ -18,7 +18,11 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+# The slow tests run the Ray page, on a cluster that stays on loopback.
+RUN_HERE = [page for page in PAGES if examples(page) and page.name != "ray.md"]
+
+
+@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_the_examples_run(page):
     Path("example.py").write_text("\n".join(examples(page)), encoding="utf-8")
     with WireServer(lambda _: "4") as server:
