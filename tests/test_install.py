@@ -1,22 +1,20 @@
-"""An installed copy works with no checkout near it. The git install takes the last commit."""
+"""An installed copy runs the demo with no checkout near it. The git install takes the last commit."""
 
-import json
 import shutil
 import subprocess
 import sys
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from tests.support.installs import LAUNCHER, ROOT, check_demo, run
+
+UV = (sys.executable, "-m", "uv", "--no-python-downloads")
+THIS_PYTHON = "{}.{}".format(*sys.version_info)
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def files(folder):
@@ -28,19 +26,63 @@ def committed(folder):
     return set(map(Path, run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=folder).splitlines()))
 
 
-@pytest.mark.parametrize("source", [".", f"git+{ROOT.as_uri()}"], ids=["folder", "git"])
-def test_pip_gives_a_command_that_opens_the_demo(source, tmp_path, download_env):
+def find_python(version, env):
+    """Asks PATH (where pyenv's shims heed the variable), Windows's launcher and uv."""
+    ask = ("-c", f"import sys; assert sys.version.startswith('{version}.'); print(sys.executable)")
+    pythons = [(sys.executable,), (f"python{version}",), ("py", f"-{version}")]
+    for command in [*((*python, *ask) for python in pythons), (*UV, "python", "find", version)]:
+        with suppress(OSError, subprocess.CalledProcessError):
+            options = {"env": {**env, "PYENV_VERSION": version}, "stderr": subprocess.DEVNULL}
+            return subprocess.check_output(command, text=True, **options).strip()
+    pytest.skip(f"Python {version} is not on PATH, and pyenv, py and uv have none")
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory, download_env):
+    def build(*options):
+        folder = tmp_path_factory.mktemp("dist")
+        run(*UV, "build", *options, "--out-dir", folder, ROOT, env=download_env)
+        return next(folder.glob("*.whl"))
+
+    # Unless told otherwise, uv builds an sdist, and the wheel from that.
+    return {"wheel": build("--wheel"), "sdist": build(), "git": f"git+{ROOT.as_uri()}"}
+
+
+def program(venv, name):
+    return shutil.which(name, path=venv / ("Scripts" if sys.platform == "win32" else "bin"))
+
+
+def check_install(venv, version, resources):
+    command = program(venv, "peteos-workbench")
+    assert "usage: peteos-workbench" in run(command, "--help")
+    seen = check_demo(run(program(venv, "python"), "-I", ROOT / LAUNCHER, command, timeout=300))
+    assert seen["python"] == version
+    installed = Path(seen["resources"])
+    assert installed.is_relative_to(venv)
+    assert files(installed) == resources
+    assert not (installed.parents[1] / "resources").exists()
+    shutil.rmtree(venv)  # pytest keeps its last folders, and these are large.
+
+
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+def test_an_install_runs_the_demo(version, source, sources, tmp_path, download_env):
+    venv = tmp_path / "an énv"
+    run(*UV, "venv", "--python", find_python(version, download_env), venv, env=download_env)
+    run(*UV, "pip", "install", "--python", venv, sources[source], env=download_env)
+    check_install(venv, version, (committed if source == "git" else files)(ROOT / "resources"))
+
+
+def test_so_does_the_readmes_pip_command(tmp_path, download_env):
     venv = tmp_path / "venv"
     run(sys.executable, "-m", "venv", venv)
-    programs = venv / ("Scripts" if sys.platform == "win32" else "bin")
-    python = shutil.which("python", path=programs)
-    run(python, "-m", "pip", "install", "--no-compile", source, cwd=ROOT, env=download_env)
+    run(program(venv, "python"), "-m", "pip", "install", "--no-compile", ".", cwd=ROOT, env=download_env)
+    check_install(venv, THIS_PYTHON, files(ROOT / "resources"))
 
-    command = shutil.which("peteos-workbench", path=programs)
-    assert "usage: peteos-workbench" in run(command, "--help")
-    shown = json.loads(run(python, "-I", ROOT / "tests/support/launch_installed.py", command, timeout=60))
-    assert shown["class_rows"] > 0
-    resources = Path(shown["resources"])
-    assert resources.is_relative_to(venv)
-    assert files(resources) == (files(ROOT / "resources") if source == "." else committed(ROOT / "resources"))
-    assert not (resources.parents[1] / "resources").exists()
+
+@pytest.mark.parametrize("source", ["wheel", "sdist"])
+def test_a_wheel_holds_every_file_of_both_packages(source, sources):
+    with zipfile.ZipFile(sources[source]) as wheel:
+        held = {Path(name) for name in wheel.namelist() if ".dist-info/" not in name}
+    places = {"peteos": "peteos", "workbench": "workbench", "resources": "workbench/resources"}
+    assert held == {place / path for folder, place in places.items() for path in files(ROOT / folder)}
