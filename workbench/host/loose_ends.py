@@ -40,5 +40,6 @@ class LooseEnds:
         if last := self._last:
             now = {"wall_ns": time_ns(), "mono_ns": max(perf_counter_ns() + self._clock, last.mono_ns)}
             for seq, (end, fields) in enumerate(self._spans.endings(reason), last.seq + 1):
-                yield end(seq=seq, **(fields | now))
+                fields.update(now, seq=seq)
+                yield end(**fields)
         yield from reversed(self._notices.values())
