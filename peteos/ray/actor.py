@@ -185,8 +185,10 @@ def _comes_before_user_code(event: Event) -> bool:
 
 
 def _cancel(visit: Visit) -> None:
-    if (task := visit.task) and not task.cancelling():
-        task.cancel()
+    """Only once, so that the run may clean up."""
+    if visit.task and not visit.stopped:
+        visit.stopped = True
+        visit.task.cancel()
 
 
 def _remember(latest: OrderedDict[str, Any], key: str, value: object) -> None:

@@ -40,6 +40,7 @@ class Visit:
         self.tops: WeakSet[Runner] = WeakSet()
         """Its runs that have no parent in this process."""
         self.task: asyncio.Task[None] | None = None
+        self.stopped = False
         self._asked: dict[str, _Asked] = {}
         self._offers: dict[tuple[m.Chosen, ToolOffer], str] = {}
         self._sent: set[str] = set()
