@@ -14,8 +14,8 @@ from peteos.debug.forking.checkpoints import QUICK, Checkpoint, Checkpoints, Rat
 from peteos.debug.forking.commands import NO_CHECKPOINT, CheckFork, Fork, PlanFork
 from peteos.debug.stacks import CommandError
 from peteos.engine import Runner
-from peteos.engine.runner import calling
-from peteos.events import Event, ModelRequested, RunResumed, RunStarted, ToolCalled, ToolReturned
+from peteos.engine.runner import calling, current
+from peteos.events import Event, ModelRequested, RunFinished, RunResumed, RunStarted, ToolCalled, ToolReturned
 from peteos.tools.builtin import ENDING_TOOLS
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class _Trail:
     def __init__(self) -> None:
         self.latest: Checkpoint | str | None = None
         self.frozen: Frozen | None = None
+        self.steps: list[str] = []
         self.tool = ""
         self.slow = False
         self.fresh = False
@@ -51,6 +52,7 @@ class Forks:
         host.listen(RunStarted, self._started)
         for kind in (ModelRequested, ToolCalled, ToolReturned, RunResumed):
             host.listen(kind, self._follow)
+        host.listen(RunFinished, self._finished)
         host.at_leave(self._close)
 
     def _close(self) -> None:
@@ -68,12 +70,14 @@ class Forks:
             if first and trail.latest:
                 self.checkpoints.add(run.id, run.id, trail.latest)
             trail.fresh = False
+            trail.steps += [run.id, event.span] if first else [event.span]
         elif isinstance(event, RunResumed):
             trail.fresh = False
         elif event.cause != run.id:
             return  # Code made this call, and cannot go on from its middle.
         elif isinstance(event, ToolCalled):
             trail.tool = event.name
+            trail.steps.append(event.span)
         elif isinstance(event, ToolReturned):
             if event.status == "cancelled":
                 self.checkpoints.add(run.id, event.span, _STOPPED)
@@ -82,6 +86,11 @@ class Forks:
             else:
                 trail.fresh = False
                 self._take(run, trail, event.span, trail.tool)
+
+    def _finished(self, event: RunFinished) -> None:
+        run = place[0]() if (place := current.get()) else None
+        if run and run.id == event.run and (trail := run.notes.pop(_Trail, None)):
+            self.checkpoints.finish(run.id, trail.steps)
 
     def _take(self, run: Runner, trail: _Trail, step: str, tool: str) -> None:
         if not trail.fresh:

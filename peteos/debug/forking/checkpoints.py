@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from time import monotonic
 from typing import Any
@@ -11,12 +11,15 @@ from peteos.backends import chosen_models
 from peteos.conversation import Thread
 from peteos.conversation.trimming import weight
 from peteos.debug.copying import Budget, Frozen, freeze
+from peteos.debug.forking.packing import Packed
 from peteos.engine import Runner
 from peteos.objects.agent import ObjectAgent
 
 EACH = Budget(size=8 * 2**20, seconds=0.015)
 MAX_BYTES = 256 * 2**20
 MAX_STEPS = 20_000
+_PACKED_BYTES = 512 * 2**10
+"""A larger run is left as it is, so that its steps can be dropped one by one."""
 QUICK = 0.0015
 """A copy that takes no longer is always made. Slower ones draw on a `Ration`."""
 BURST, SHARE = 2.0, 0.25
@@ -84,10 +87,47 @@ class Checkpoint:
         self.call_hooks = tuple(run.hooks["on_tool_call"]) if run.hooks else ()
         self.loop = run.task.get_loop()
 
-    def blocks(self) -> list[bytes]:
-        """The large things that other checkpoints may hold too."""
-        marks = (self.history, *self.side_threads)
-        return [self.frozen.data, *(m.variables.state for m in marks if m.variables and m.variables.state)]
+    def marks(self) -> list[Mark]:
+        return [self.history, *self.side_threads]
+
+    def variables(self) -> list[bytes]:
+        return [mark.variables.state for mark in self.marks() if mark.variables and mark.variables.state]
+
+    def parts(self) -> list[tuple[object, int]]:
+        """What other checkpoints may hold too, apart from the thread, with the bytes that each takes."""
+        blocks = [self.frozen.data, *self.variables()]
+        return [(self.frozen, self.frozen.overhead), *((block, len(block)) for block in blocks)]
+
+    @property
+    def thread(self) -> Thread:
+        return self.history.thread
+
+
+class _Finished:
+    """All the checkpoints of a small run that has ended."""
+
+    __slots__ = ("_packed", "_size", "thread")
+
+    def __init__(self, steps: dict[str, Checkpoint]) -> None:
+        every = set(steps.values())
+        first = next(iter(every))
+        self.thread = None if first.thread_id is None else first.thread
+        """A persistent one is shared with other runs."""
+        own = [part for each in every for part in (each, each.frozen, each.role, *each.marks())]
+        self._packed = Packed(steps, own if self.thread else [*own, first.thread])
+        states = {id(state): len(state) for each in every for state in each.variables()}
+        overhead = sum(frozen.overhead for frozen in {each.frozen for each in every})
+        self._size = self._packed.size + sum(states.values()) + overhead
+
+    def parts(self) -> list[tuple[object, int]]:
+        return [(self, self._size)]
+
+    def at(self, step: str) -> Checkpoint:
+        found: Checkpoint = self._packed.unpack()[step]
+        return found
+
+
+_Entry = Checkpoint | _Finished | str
 
 
 class Checkpoints:
@@ -96,7 +136,7 @@ class Checkpoints:
     def __init__(self) -> None:
         self.size = 0
         self._mutex = threading.RLock()
-        self._steps: OrderedDict[str, tuple[str, Checkpoint | str]] = OrderedDict()
+        self._steps: OrderedDict[str, tuple[str, _Entry]] = OrderedDict()
         self._trimmed: OrderedDict[str, None] = OrderedDict()
         """The runs that have lost some."""
         self._uses: Counter[int] = Counter()
@@ -112,20 +152,39 @@ class Checkpoints:
                     "Its checkpoint was dropped to make room for newer ones. "
                     f"The latest {MAX_STEPS:,} are kept, within {MAX_BYTES // 2**20} MiB."
                 )
-            return found if owner == run else None
+        if owner != run:
+            return None
+        return found.at(step) if isinstance(found, _Finished) else found
 
     def add(self, run: str, step: str, entry: Checkpoint | str) -> None:
         with self._mutex:
             self._steps[step] = run, entry
-            if isinstance(entry, Checkpoint):
-                self._hold(entry)
+            self._hold(entry)
             while self._steps and (self.size > MAX_BYTES or len(self._steps) > MAX_STEPS):
                 owner, oldest = self._steps.popitem(last=False)[1]
                 self._trimmed[owner] = None
-                if isinstance(oldest, Checkpoint):
-                    self._release(oldest)
+                self._release(oldest)
             while len(self._trimmed) > MAX_STEPS:
                 self._trimmed.popitem(last=False)
+
+    def finish(self, run: str, steps: Iterable[str]) -> None:
+        """The run has ended, so its checkpoints can be packed."""
+        with self._mutex:
+            entries = ((step, self._steps.get(step, (run, ""))[1]) for step in steps)
+            held = {step: entry for step, entry in entries if isinstance(entry, Checkpoint)}
+            copied = {id(part) for each in held.values() for part, _ in each.parts()}
+            copied |= {id(each.thread) for each in held.values() if each.thread_id is None}
+            if not held or sum(self._sizes[key] + 1024 for key in copied) > _PACKED_BYTES:
+                return
+            try:
+                finished = _Finished(held)
+            except RecursionError:  # A model's arguments may be nested that deeply.
+                return
+            entry = run, finished
+            for step, checkpoint in held.items():
+                self._steps[step] = entry
+                self._hold(finished)
+                self._release(checkpoint)
 
     def clear(self) -> None:
         with self._mutex:
@@ -133,21 +192,24 @@ class Checkpoints:
                 held.clear()
             self.size = 0
 
-    def _hold(self, checkpoint: Checkpoint) -> None:
-        thread = checkpoint.history.thread
-        weighed, self._weighed[id(thread)] = self._weighed.get(id(thread), 0), len(thread.messages)
-        self._use(thread, self._sizes.get(id(thread), 0) + sum(map(weight, thread.messages[weighed:])))
-        self._use(checkpoint.frozen, checkpoint.frozen.overhead)
-        for block in checkpoint.blocks():
-            self._use(block, len(block))
+    def _hold(self, entry: _Entry) -> None:
+        if isinstance(entry, str):
+            return
+        if thread := entry.thread:
+            weighed, self._weighed[id(thread)] = self._weighed.get(id(thread), 0), len(thread.messages)
+            self._use(thread, self._sizes.get(id(thread), 0) + sum(map(weight, thread.messages[weighed:])))
+        for part, size in entry.parts():
+            self._use(part, size)
 
     def _use(self, held: object, size: int) -> None:
         self._uses[id(held)] += 1
         self.size += size - self._sizes.get(id(held), 0)
         self._sizes[id(held)] = size
 
-    def _release(self, checkpoint: Checkpoint) -> None:
-        for key in map(id, (checkpoint.history.thread, checkpoint.frozen, *checkpoint.blocks())):
+    def _release(self, entry: _Entry) -> None:
+        if isinstance(entry, str):
+            return
+        for key in (id(part) for part in (entry.thread, *(part for part, _ in entry.parts())) if part):
             self._uses[key] -= 1
             if not self._uses[key]:
                 del self._uses[key]

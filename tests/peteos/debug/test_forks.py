@@ -1,5 +1,6 @@
 """Checkpoints and forks, through a host."""
 
+import gc
 import json
 import sys
 
@@ -188,6 +189,20 @@ async def test_steps_that_change_nothing_share_one_copy(shop, driver):
     shop.till.filler = "x" * 1_000_000
     await shop.run([[["nudge", {}]]] * 10)
     assert 1_000_000 < driver.host.forks.checkpoints.size < 1_100_000
+
+
+async def test_finished_runs_leave_the_collector_little_and_are_dropped_whole(shop, driver, monkeypatch):
+    def tracked():
+        gc.collect()
+        return sum(type(each) is checkpoints.Checkpoint for each in gc.get_objects())
+
+    before, store = tracked(), driver.host.forks.checkpoints
+    for options in ({}, {"persistent_thread_id": "t"}):
+        await shop.run("pay 1, pay 2", **options)
+    assert tracked() <= before and store.size
+    monkeypatch.setattr(checkpoints, "MAX_STEPS", 1)
+    store.add("run", "step", "None was taken.")
+    assert store.size == 0
 
 
 async def test_slow_copies_are_rationed(shop, driver, monkeypatch):
