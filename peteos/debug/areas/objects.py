@@ -94,6 +94,11 @@ class Objects:
             )
         if watch() is not None:
             gc.collect()
+        if watch() is not None and not any(each is watch() for each in gc.get_objects()):
+            # It was there when a library's import was frozen, as litellm's is at its first use.
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
 
     def _let_go(self, roots: set[str]) -> None:
         """Forget these and their sub-agents, except those that are still held or at work."""
