@@ -56,7 +56,7 @@ class _Forking:
         moved, self._step = (step and step.id) != (self._step and self._step.id), step
         if step is None:
             self._show("No request follows this. Fork from an earlier step." if span else _NO_STEP)
-        elif step.object not in objects_of(workspace).nodes:
+        elif step.object not in (objects := objects_of(workspace)).nodes and not objects.has_forgotten:
             self._show(NO_CHECKPOINT)
         else:
             if moved:  # A tool may hold the host for long, and most steps can be forked.

@@ -38,12 +38,15 @@ class ObjectsModel(QAbstractItemModel):
         self._objects = objects = objects_of(workspace)
         self._instances = instances_of(workspace)
         self._changed: set[str] = set()
+        self.cutting = False
         self._update_soon = Paced(workspace, self, self._update)
         # The state grows first; views may see only the rows that they have been told of.
         self._counts: dict[Row, int] = {}
         self._insert([objects.top, *(node.rows[0] for node in objects.nodes.values())])
         listen(self, objects.grown, self._insert)
         listen(self, objects.changed, self._note_changed)
+        listen(self, objects.cutting, self._begin_cut)
+        listen(self, objects.cut, self._end_cut)
 
     def row_at(self, index: Index) -> Row:
         row: Row = index.internalPointer() or self._objects.top
@@ -136,6 +139,17 @@ class ObjectsModel(QAbstractItemModel):
                 self._counts[parent] = count
                 self.endInsertRows()
 
+    def _begin_cut(self, parent: Row, first: int, last: int) -> None:
+        self.cutting = True
+        self.beginRemoveRows(self.index_of(parent), first, last)
+
+    def _end_cut(self, parent: Row, rows: list[Row]) -> None:
+        self._counts[parent] = len(parent.children)
+        self.endRemoveRows()
+        self.cutting = False
+        for row in rows:
+            self._counts.pop(row, None)
+
     def _note_changed(self, changed: set[str]) -> None:
         self._changed |= changed
         self._update_soon()
@@ -144,7 +158,7 @@ class ObjectsModel(QAbstractItemModel):
         """Announce one range for each parent, however many of its children changed."""
         changed, self._changed = self._changed, set()
         positions: dict[Row, list[int]] = {}
-        for object_id in changed:
+        for object_id in changed & self._objects.nodes.keys():
             for row in self._objects.nodes[object_id].rows:
                 positions.setdefault(row.parent or self._objects.top, []).append(row.position)
         for parent, among in positions.items():
@@ -190,6 +204,7 @@ class ObjectsPanel(QWidget):
         listen(self, workspace.notices, self._on_notice)
         listen(self, self._objects.changed, self._hide_gone)
         listen(self, self._objects.changed, self._hide_removed)
+        listen(self, self._objects.forgotten, self._trial_copies.difference_update)
         self._pages.setCurrentIndex(bool(self._objects.nodes))
 
     def _on_notice(self, notice: Notice) -> None:
@@ -229,7 +244,7 @@ class ObjectsPanel(QWidget):
                 self.tree.expand(parent)
 
     def _picked(self, index: QModelIndex) -> None:
-        if index.isValid() and not self._following:
+        if index.isValid() and not self._following and not self.model.cutting:
             row = self.model.row_at(index)
             class_id = self._workspace.live_objects.get(row.object, "")
             self._workspace.select(Selection(class_id=class_id, object=row.object, function=row.function))

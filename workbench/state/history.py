@@ -10,6 +10,7 @@ import msgspec
 
 from peteos import events as ev
 from peteos.conversation import Message
+from workbench.state.objects import objects_of
 
 if TYPE_CHECKING:
     from workbench.state.workspace import Workspace
@@ -80,8 +81,15 @@ class History:
                     runs.append(event.run)
                     self._thread_of[event.run] = event.thread
 
+    def forget(self, objects: set[str]) -> None:
+        for id in objects:
+            self.latest.pop(id, None)
+            for runs in self.threads.pop(id, {}).values():
+                for run in runs:
+                    self._thread_of.pop(run, None)
+
     def _changed_stream(self, span: str) -> Stream:
-        stream = self.streams.setdefault(span, Stream())
+        stream = self.streams.get(span) or self.streams.setdefault(span, Stream())
         stream.version += 1
         return stream
 
@@ -94,4 +102,5 @@ def history_of(workspace: Workspace) -> History:
     if workspace not in _BY_WORKSPACE:
         _BY_WORKSPACE[workspace] = history = History()
         workspace.events.connect(history.take)
+        objects_of(workspace).forgotten.connect(history.forget)
     return _BY_WORKSPACE[workspace]

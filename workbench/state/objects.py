@@ -2,17 +2,20 @@
 
 To show an object anywhere, use `objects_of(workspace).name(object_id)`: "Desk", then "Desk #2".
 Call `objects_of` when the panel is built, since it learns from the events that follow. An object of
-another time or process has no place in the tree, and has the name that its recording gives it.
+another time or process, or one that is long gone, has no place in the tree, and has the name that its
+recording gives it.
 """
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import groupby, islice
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, proxy
 
 from peteos import events as ev
 from peteos.debug import CallMoved, Notice, ObjectGone
@@ -24,6 +27,9 @@ if TYPE_CHECKING:
 
 MAX_DEPTH = 16
 """A chain that goes deeper continues at the top level."""
+KEPT_GONE = 500
+"""How many objects that no longer exist stay listed. Up to a fifth more do, so that they leave in batches."""
+_KEPT_NAMES = 5000
 
 
 class Status(StrEnum):
@@ -90,15 +96,22 @@ def _numbered(class_name: str, number: int) -> str:
 
 
 class Objects:
-    def __init__(self, trace: Trace | None = None) -> None:
-        self._trace = trace
+    def __init__(self, trace: Trace | None = None, selected: Callable[[], str] = str) -> None:
+        self._trace, self._selected = trace, selected
         self._stored_names: dict[str, str] = {}
         self.nodes: dict[str, Node] = {}
         self.top = Row()
         self.grown: Signal[[list[Row]]] = Signal()
-        """The rows that have new children. Rows are only ever appended."""
+        """The rows that have new children."""
         self.changed: Signal[[set[str]]] = Signal()
         """The objects that are new, or have a new status, path or function."""
+        self.cutting: Signal[[Row, int, int]] = Signal()
+        """A parent, and the first and last position of the children that it is about to lose."""
+        self.cut: Signal[[Row, list[Row]]] = Signal()
+        """That parent, and all the rows that have gone, with those under them."""
+        self.forgotten: Signal[[set[str]]] = Signal()
+        self.has_forgotten = False
+        self._gone: dict[str, None] = {}
         self._instances: Counter[str] = Counter()
         self._links: dict[tuple[str, str], Row] = {}
         self._held: dict[tuple[str, str], Row] = {}
@@ -113,6 +126,8 @@ class Objects:
         if self._trace and object_id not in self._stored_names:
             with suppress(TraceError):
                 if found := self._trace.instance(object_id):
+                    if len(self._stored_names) >= _KEPT_NAMES:
+                        self._stored_names.clear()
                     self._stored_names[object_id] = _numbered(*found)
         return self._stored_names.get(object_id, object_id)
 
@@ -149,12 +164,60 @@ class Objects:
         if isinstance(notice, ObjectGone) and (node := self.nodes.get(notice.object)):
             node.gone = True
             self.changed.emit({notice.object})
+            self._gone[notice.object] = None
+            if len(self._gone) > KEPT_GONE * 1.2:
+                self._forget_oldest()
         elif isinstance(notice, CallMoved) and (node := self.nodes.get(notice.object)):
             if notice.state == "ended":
                 node.runs.pop(notice.call, None)
             else:
                 node.runs[notice.call] = Status.LOCK if notice.state == "lock" else Status.TOOL
             self.changed.emit({notice.object})
+
+    def _forget_oldest(self) -> None:
+        oldest = dict.fromkeys(islice(self._gone, len(self._gone) - KEPT_GONE))
+        for id in oldest:
+            del self._gone[id]
+        if (selected := self._selected()) in oldest:
+            self._gone[selected] = oldest.pop(selected)
+
+        def can_go(id: str) -> bool:
+            """One that holds another's first row waits for that to go."""
+            held = (row for row in self.nodes[id].rows[0].children if self.nodes[row.object].rows[0] is row)
+            return id in oldest and all(can_go(row.object) for row in held)
+
+        going = set(filter(can_go, oldest))
+        places: dict[Row, list[int]] = {}
+        for row in (row for id in going for row in self.nodes[id].rows):
+            if row.parent and row.parent.object not in going:
+                places.setdefault(row.parent, []).append(row.position)
+        for parent, positions in places.items():
+            stretches = groupby(enumerate(sorted(positions, reverse=True)), sum)
+            for stretch in (list(stretch) for _, stretch in stretches):
+                self._cut(parent, stretch[-1][1], stretch[0][1])
+            if parent.object and self.nodes[parent.object].gone:
+                self._gone[parent.object] = None
+        for id in going:
+            del self.nodes[id]
+        self.has_forgotten = True
+        self.forgotten.emit(going)
+
+    def _cut(self, parent: Row, first: int, last: int) -> None:
+        self.cutting.emit(parent, first, last)
+        rows = parent.children[first : last + 1]
+        del parent.children[first : last + 1]
+        for row in parent.children[first:]:
+            row.position -= len(rows)
+        for row in rows:
+            rows += row.children
+            if row.parent and not row.function:
+                self.nodes[row.object].rows.remove(row)
+                self._links.pop((row.parent.object, row.object), None)
+                if self._held.get((row.parent.object, row.path)) is row:
+                    del self._held[row.parent.object, row.path]
+        self.cut.emit(parent, rows)
+        for row in rows:
+            row.children.clear()  # Else they would wait for a full garbage collection.
 
     def _see(self, event: ev.ObjectSeen) -> None:
         parent = self.nodes.get(event.parent)
@@ -166,6 +229,7 @@ class Objects:
                 self._append(self.top, event.object)
         elif self.nodes[event.object].gone:  # It was dropped, but the user's code had kept it.
             self.nodes[event.object].gone = False
+            self._gone.pop(event.object, None)
             self._changed.add(event.object)
         if not parent:
             return
@@ -175,9 +239,10 @@ class Objects:
         row = self._links[link]
         if event.path and event.path != row.path:
             former = self._held.get((event.parent, event.path))
-            if former and former.path == event.path:
+            if former:
                 former.path = ""
                 self._changed.add(former.object)
+            self._held.pop((event.parent, row.path), None)
             self._held[event.parent, event.path] = row
             row.path = event.path
             self._changed.add(event.object)
@@ -203,7 +268,8 @@ _BY_WORKSPACE: WeakKeyDictionary[Workspace, Objects] = WeakKeyDictionary()
 def objects_of(workspace: Workspace) -> Objects:
     """The one `Objects` that follows this workspace."""
     if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = objects = Objects(workspace.trace)
+        weak: Workspace = proxy(workspace)
+        _BY_WORKSPACE[workspace] = objects = Objects(workspace.trace, lambda: weak.selection.object)
         workspace.events.connect(objects.take)
         workspace.notices.connect(objects.take_notice)
     return _BY_WORKSPACE[workspace]

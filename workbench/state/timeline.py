@@ -30,6 +30,11 @@ _LANE_PADDING = 3
 class Row:
     """Spans that never overlap, so both starts and ends are sorted. Only the last can be open."""
 
+    __slots__ = (
+        *("depth", "ends", "failures", "free_at", "height", "labels", "numbers"),
+        *("object", "root", "starts", "tones", "top", "track"),
+    )
+
     def __init__(self, object: str, track: str, depth: int) -> None:
         self.object, self.track, self.depth = object, track, depth
         self.height = ROW_HEIGHTS[track]
@@ -66,6 +71,8 @@ class Spot(NamedTuple):
 class _Track:
     """The rows of one sort in a lane. A span goes into the highest that is free."""
 
+    __slots__ = ("_busy", "_free", "rows")
+
     def __init__(self, object: str, name: str) -> None:
         self.rows = [Row(object, name, 0)]
         # The first row takes nearly every span, and stays out of the heaps.
@@ -91,15 +98,21 @@ class _Track:
 
 
 class Lane:
-    def __init__(self, object: str) -> None:
-        self.object = object
-        self.tracks = {name: _Track(object, name) for name in ROW_HEIGHTS}
+    __slots__ = ("height", "object", "place", "rows", "top", "tracks")
+
+    def __init__(self, object: str, place: int, top: int) -> None:
+        self.object, self.place = object, place
+        self.tracks = {name: _Track(object, name) for name in ("run", "work")}
         self.rows: list[Row] = []
-        self.top = self.height = 0
+        self.top, self.height = top, 0
+
+    def track(self, name: str) -> _Track:
+        """Most lanes never need the other sorts, and there is a lane for each object."""
+        return self.tracks.get(name) or self.tracks.setdefault(name, _Track(self.object, name))
 
     def arrange(self) -> None:
         """Stack the rows, each `top` counting from the lane's. Runs that had to wait go below the work."""
-        runs, work, *others = (track.rows for track in self.tracks.values())
+        runs, work, *others = (self.tracks[name].rows for name in ROW_HEIGHTS if name in self.tracks)
         self.rows = [runs[0], *work, *(row for rows in others for row in rows if row), *runs[1:]]
         y = _LANE_PADDING
         for row in self.rows:
@@ -124,6 +137,7 @@ class Timeline:
         self._order: list[Lane] = []
         self._stored_end = 0
         self._reached: dict[str, int] = {}
+        """The last sign of life of each top-level run that has an open span."""
 
     def update(self, ended: Iterable[Extent], new: Iterable[Extent]) -> None:
         """End spans that were open, then add new ones, which come in the order of their numbers."""
@@ -132,7 +146,7 @@ class Timeline:
         reshaped: set[Lane] = set()
         for extent in new:
             lane = self.lanes.get(extent.object) or self._add_lane(extent.object)
-            row = lane.tracks[_TRACKS[extent.kind]].take(extent.start_ns)
+            row = lane.track(_TRACKS[extent.kind]).take(extent.start_ns)
             if not row.starts:
                 reshaped.add(lane)
             if extent.start_ns < self.start or not self.count:
@@ -148,10 +162,12 @@ class Timeline:
         for lane in reshaped:
             lane.arrange()
         if reshaped:
-            *tops, self.height = accumulate((lane.height for lane in self._order), initial=0)
-            for lane, top in zip(self._order, tops, strict=True):
+            moved = self._order[min(lane.place for lane in reshaped) :]
+            *tops, self.height = accumulate((lane.height for lane in moved), initial=moved[0].top)
+            for lane, top in zip(moved, tops, strict=True):
                 lane.top = top
         self.end = max(self.end, self._stored_end)
+        self._reached = {row.root: self._reached[row.root] for row in self.open.values()}
 
     def advance(self, now: int, live_roots: Container[str]) -> None:
         """Grow the open spans of live runs. Those of a run that died stop at its last sign of life."""
@@ -181,7 +197,7 @@ class Timeline:
         lane = self.lanes.get(span.object)
         if lane is None or span.kind not in _TRACKS:
             return None
-        for row in lane.tracks[_TRACKS[span.kind]].rows:
+        for row in lane.track(_TRACKS[span.kind]).rows:
             at = bisect_left(row.numbers, span.number)
             if at < len(row) and row.numbers[at] == span.number:
                 return Spot(row, at)
@@ -201,7 +217,7 @@ class Timeline:
         return Spot(row, row.nearest(start if spot.row.track == "run" else (start + end) // 2))
 
     def _add_lane(self, object: str) -> Lane:
-        lane = self.lanes[object] = Lane(object)
+        lane = self.lanes[object] = Lane(object, len(self._order), self.height)
         self._order.append(lane)
         return lane
 

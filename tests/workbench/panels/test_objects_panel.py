@@ -8,6 +8,8 @@ from peteos.debug import ObjectGone
 from tests.workbench.state.test_objects import event, seen
 from workbench.panels.objects import ObjectsPanel
 from workbench.state import Selection
+from workbench.state import objects as state
+from workbench.state.history import history_of
 from workbench.widgets.noted_tree import NOTE_ROLE, TOP
 
 
@@ -104,3 +106,29 @@ def test_a_big_team_starts_folded_and_opens_for_the_selection(panel, workspace):
     assert panel.tree.currentIndex().data(NOTE_ROLE) == "w[9999]"
     assert panel.tree.visualRect(panel.tree.currentIndex()).intersects(panel.tree.viewport().rect())
     assert workspace.selection.run == "r"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_objects_long_gone_leave_and_the_living_stay(panel, workspace, qtmodeltester, monkeypatch, seed):
+    monkeypatch.setattr(state, "KEPT_GONE", 3)
+    objects, history, rng = state.objects_of(workspace), history_of(workspace), random.Random(seed)
+    workspace.receive([seen("chosen"), ObjectGone("chosen")])
+    workspace.select(Selection(object="chosen"))
+    qtmodeltester.check(panel.model) if seed == 0 else panel.show()
+    living = []
+    for id in map(str, range(20 if seed == 0 else 150)):
+        started = event(ev.RunStarted, id, id, prompt="", role=None, thread="t")
+        workspace.receive([seen(id, parent=rng.choice([*living, ""]), path=rng.choice("ab")), started])
+        living.append(id)
+        workspace.receive([seen(rng.choice(living), parent=rng.choice(living), path=rng.choice("ab"))])
+        if len(living) > 3:
+            workspace.receive([ObjectGone(living.pop(rng.choice([0, -1, -2])))])
+        listed = [panel.model.row_at(index) for index in rows(panel.model)]
+        assert set(listed) == {row for node in objects.nodes.values() for row in node.rows}
+        assert all(row.parent.children[row.position] is row for row in listed)
+        assert {"chosen", *living} <= objects.nodes.keys()
+    workspace.receive([ObjectGone(id) for id in living])
+    for id in map(str, range(200, 260)):
+        workspace.receive([seen(id), ObjectGone(id)])
+    assert len(objects.nodes) <= 4 and workspace.selection.object == "chosen"
+    assert not (objects._links or objects._held or history.latest or history.threads or history._thread_of)
