@@ -6,6 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import (
     QAbstractListModel,
+    QItemSelection,
     QItemSelectionModel,
     QModelIndex,
     QPersistentModelIndex,
@@ -225,7 +226,7 @@ class RunsPanel(QWidget):
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.view.selectionModel().selectionChanged.connect(self._choose)
+        self.view.selectionModel().selectionChanged.connect(self._on_selected)
         self.view.selectionModel().selectionChanged.connect(self.chosen_changed)
         self.model.modelReset.connect(self.chosen_changed)
         self.view.clicked.connect(self._choose)
@@ -269,6 +270,10 @@ class RunsPanel(QWidget):
 
     def _row_of(self, run: str) -> int:
         return next((row for row, listed in enumerate(self.model.runs) if listed.id == run), -1)
+
+    def _on_selected(self, selected: QItemSelection, deselected: QItemSelection) -> None:
+        if not (selected.isEmpty() and deselected.isEmpty()):  # Otherwise a new run has only moved the row.
+            self._choose()
 
     def _choose(self) -> None:
         if not self._syncing and len(chosen := self.view.selectedIndexes()) == 1:

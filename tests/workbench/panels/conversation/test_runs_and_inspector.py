@@ -3,7 +3,7 @@ import json
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QTextEdit
 
-from peteos.debug import Decide
+from peteos.debug import Decide, Invoke
 from peteos.testing import calls, says
 from workbench.panels import runs
 from workbench.state import Selection
@@ -25,6 +25,16 @@ def test_runs_are_listed_newest_first_and_choose_the_conversation(bench, qtbot, 
     assert bench.workspace.selection.run == first and bench.texts()[0].endswith("<i>one</i>")
     bench.click(bench.kinds().index("run"))
     assert bench.workspace.selection.run != first and view.currentIndex().row() == 1
+
+
+def test_a_new_run_leaves_the_selection_alone(bench, qtbot):
+    bench.run(calls("echo", text="a"), says("Done."))
+    bench.click(bench.kinds().index("tool"))
+    chosen = bench.workspace.selection
+    bench.script(says("Again."))
+    bench.workspace.send(Invoke(bench.desk, "More."))
+    qtbot.waitUntil(lambda: bench.runs.model.rowCount() == 2)
+    assert chosen.span and bench.workspace.selection == chosen
 
 
 def test_runs_are_paged_and_none_is_skipped(bench, qtbot, monkeypatch):
