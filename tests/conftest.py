@@ -1,6 +1,5 @@
 """Keeps every test away from the user's screen, settings, keys and network."""
 
-import gc
 import os
 import re
 import sys
@@ -29,19 +28,6 @@ _FOLDERS = {
 }
 _USER_ENVIRONMENT = dict(os.environ)
 _MACHINE_CONFIG = Path("/etc/peteos")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item):
-    """Free a test's workspace and window here. Qt crashes if another thread frees a timer that is running."""
-    result = yield
-    if "qapp" in item.fixturenames:
-        from PySide6.QtCore import QCoreApplication, QEvent
-
-        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        while gc.collect():  # Freeing a workspace lets go of what is weakly kept for it.
-            pass
-    return result
 
 
 @pytest.fixture(scope="session")

@@ -1,20 +1,19 @@
 """The real window against its goals: launch, idle CPU, delay, 200 agents streaming at once, and a soak.
 
-    python -m tests.benchmarks.window [launch] [delay] [crowd] [soak] [--minutes 10]
+    python -m tests.benchmarks.window [launch] [delay] [crowd] [soak] [--minutes 10] [--rounds 6]
 
 It uses the screen if there is one. Set QT_QPA_PLATFORM=offscreen otherwise.
 """
 
 import argparse
 import asyncio
-import gc
 import statistics
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from time import monotonic, monotonic_ns, perf_counter, process_time
+from time import monotonic, perf_counter, perf_counter_ns, process_time
 
 from PySide6.QtCore import QEvent, QEventLoop, QObject, QTimer
 from PySide6.QtWidgets import QApplication
@@ -39,6 +38,12 @@ class Clerk(AgenticObject):
     def look(self, row: int):
         self.looked += 1
         return f"row {row}: " + "value " * 30
+
+@agentic_object(auto_approve_tools=["look"])
+class Employer(Clerk):
+    @tool
+    async def look(self, row: int):
+        return Clerk.look(self, row) if row else await Clerk().invoke_agent("Look it up.")
 """
 
 
@@ -74,7 +79,7 @@ async def serve():
 
 
 @contextmanager
-def clerks(folder, model, count):
+def clerks(folder, model, count, kind="Clerk"):
     """The window, and a function that runs each of some agents once and returns the longest stall."""
     (folder / "clerk.py").write_text(AGENT, encoding="utf-8")
     command = [sys.executable, "-m", __spec__.name, "--serve"]
@@ -83,17 +88,18 @@ def clerks(folder, model, count):
             allowed.add(port := int(server.stdout.readline()))
             peteos.configure(backends=[{"name": "m", "url": f"http://127.0.0.1:{port}", "models": [model]}])
             with real_window(folder) as (link, window):
-                yield window, _runner(link.workspace, folder / "clerk.py", count)
+                yield window, _runner(link.workspace, folder / "clerk.py", count, kind)
         finally:
             server.kill()
 
 
-def _runner(workspace, target, count):
+def _runner(workspace, target, count, kind):
     made, ends = [], []
 
     def make(found):
+        (info,) = [info for info in found.classes if info.name == kind]
         for _ in range(count):
-            workspace.create_instance(found.classes[0].id, "", made.append)
+            workspace.create_instance(info.id, "", made.append)
 
     def run(how_many=count):
         ends.clear()
@@ -104,7 +110,10 @@ def _runner(workspace, target, count):
         assert set(ends) == {"ok"}, ends
         return stall
 
-    workspace.events.connect(lambda batch: ends.extend(e.status for e in batch if type(e) is RunFinished))
+    def note(batch):
+        ends.extend(e.status for e in batch if type(e) is RunFinished and not e.cause)
+
+    workspace.events.connect(note)
     workspace.open_target(str(target), make)
     longest_stall(lambda: len(made) == count and not workspace.working)
     run(1)
@@ -137,7 +146,7 @@ class Delays(QObject):
         if event.type() == QEvent.Type.Paint:
             rows = self._panel.model.rows
             self.ms += [
-                (monotonic_ns() - e.mono_ns) / 1e6 for e in self._unpainted if ("model", e.span) in rows
+                (perf_counter_ns() - e.mono_ns) / 1e6 for e in self._unpainted if ("model", e.span) in rows
             ]
             self._unpainted = [e for e in self._unpainted if ("model", e.span) not in rows]
         return False
@@ -165,33 +174,36 @@ def loop_for(seconds):
     loop.exec()
 
 
-def crowd(folder, _):
+def crowd(folder, options):
     with clerks(folder, "3-50", AGENTS) as (window, run):
         window.docks.panels["Timeline"].all_runs.setChecked(True)
         delays, began, cpu = Delays(window), perf_counter(), process_time()
-        stalls = ", ".join(f"{run():.0f}" for _ in range(3))
-        took = f"{(perf_counter() - began) / 3:.1f} s and {(process_time() - cpu) / 3:.1f} s of CPU a round"
+        stalls = ", ".join(f"{run():.0f}" for _ in range(options.rounds))
+        wall, cpu = (perf_counter() - began) / options.rounds, (process_time() - cpu) / options.rounds
+        took = f"{wall:.1f} s and {cpu:.1f} s of CPU a round"
         return f"longest stalls {stalls} ms; {took}; {delays}"
 
 
-def soak(folder, minutes):
-    """Ten agents run again and again. Growth is taken over the second half, when the caches have filled."""
-    with clerks(folder, "4-5", 10) as (_, run):
-        began, runs, samples = monotonic(), 0, []
+def soak(folder, options):
+    """Ten agents run again and again, each hiring a new one for a run, with all runs in the timeline.
+
+    Growth is taken over the second half, when the caches have filled.
+    """
+    with clerks(folder, "4-5", 10, "Employer") as (window, run):
+        window.docks.panels["Timeline"].all_runs.setChecked(True)
+        began, runs, samples, stall = monotonic(), 0, [], 0
         for tenth in range(1, 11):
-            while monotonic() < began + tenth * minutes * 6:
-                run()
-                runs += 10
-            gc.collect()
+            while monotonic() < began + tenth * options.minutes * 6:
+                stall = max(stall, run())
+                runs += 20
             samples.append((runs, memory("VmRSS")))
             print(
                 f"  {runs:7,} runs  {samples[-1][1]:6.1f} MiB  {sys.getallocatedblocks():,} blocks",
                 flush=True,
             )
         slope = statistics.linear_regression(*zip(*samples[4:], strict=True)).slope
-        return (
-            f"{samples[4][1]:.0f} MiB halfway, {samples[-1][1]:.0f} at the end; {slope * 1024:.2f} KiB a run"
-        )
+        sizes = f"{samples[4][1]:.0f} MiB halfway, {samples[-1][1]:.0f} at the end"
+        return f"{sizes}; {slope * 1024:.2f} KiB a run; longest stall {stall:.0f} ms"
 
 
 def main():
@@ -199,6 +211,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("names", nargs="*", metavar="MEASURE", help=f"of {', '.join(measures)}; else all")
     parser.add_argument("--minutes", type=float, default=10, help="the length of the soak")
+    parser.add_argument("--rounds", type=int, default=6, help="how often the crowd runs")
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.names) - set(measures):
@@ -209,12 +222,11 @@ def main():
         QApplication(sys.argv)
         with tempfile.TemporaryDirectory() as folder:
             name = options.names[0]
-            print(f"{name}: {measures[name](Path(folder), options.minutes)}; {load()}", flush=True)
+            print(f"{name}: {measures[name](Path(folder), options)}; {load()}", flush=True)
     else:
         for name in options.names or measures:  # Each has a process of its own.
-            subprocess.run(
-                [sys.executable, "-m", __spec__.name, name, f"--minutes={options.minutes}"], check=True
-            )
+            lengths = [f"--minutes={options.minutes}", f"--rounds={options.rounds}"]
+            subprocess.run([sys.executable, "-m", __spec__.name, name, *lengths], check=True)
 
 
 if __name__ == "__main__":

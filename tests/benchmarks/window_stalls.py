@@ -5,6 +5,8 @@
 It uses the screen if there is one. Set QT_QPA_PLATFORM=offscreen otherwise.
 """
 
+import gc
+import multiprocessing
 import sys
 import tempfile
 from itertools import pairwise
@@ -14,6 +16,9 @@ from time import perf_counter
 from PySide6.QtCore import QEventLoop, QSettings, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+import peteos
+from tests.support.anthropic_wire import AnthropicServer
+from tests.support.connections import only_own_servers
 from tests.support.wire import WireServer, call
 from workbench.host import open_workspace
 from workbench.state import Selection
@@ -42,6 +47,20 @@ class Heavy(AgenticObject):
 ROUNDS = 3
 
 
+def serve(pipe):
+    """The models have a process of their own, as real ones do. A prompt names the tool to call."""
+
+    def reply(request):
+        last = request["messages"][-1]
+        if last["role"] != "user" or last["content"] == "Go.":
+            return "Done."
+        return call("save", text="word " * 1_000_000) if last["content"] == "save" else call(last["content"])
+
+    with WireServer(reply) as direct, AnthropicServer(["Done."]) as hosted:
+        pipe.send([(server.port, server.backend(api_key="key")) for server in (direct, hosted)])
+        pipe.recv()
+
+
 def longest_stall(done, linger_ms=300):
     """Run the event loop until a little after `done()`, and return its longest gap in ms."""
     loop, timer = QEventLoop(), QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
@@ -63,14 +82,13 @@ def longest_stall(done, linger_ms=300):
     return max(later - earlier for earlier, later in pairwise(ticks)) * 1000
 
 
-def measure(window, server, target):
+def measure(window, hosted, target):
     workspace, made = window.workspace, []
 
-    def run(*replies):
+    def run(tool=None):
         """Allow whatever is asked, and then open the call in the Inspector."""
-        server.replies.extend([*replies, "Done."])
         earlier = workspace.selection.run
-        workspace.start_run(made[0], "Go.")
+        workspace.start_run(made[0], tool or "Go.")
 
         def done():
             window.approval.allow.click()
@@ -79,7 +97,7 @@ def measure(window, server, target):
                 return False
             if row.status:
                 calls = [span for span in workspace.trace.items(shown) if span.kind == "tool"]
-                assert [span.status for span in (row, *calls)] == ["ok"] * (len(replies) + 1), row
+                assert [span.status for span in (row, *calls)] == ["ok"] * (2 if tool else 1), row
                 for span in calls:
                     workspace.select(Selection(object=made[0], run=shown, span=span.id))
             return bool(row.status)
@@ -92,18 +110,28 @@ def measure(window, server, target):
     )
     yield "opening a target, with the imports for a run", [longest_stall(lambda: not workspace.working)], None
     yield "the first run", [run()], None
-    for name, reply, goal in [
-        ("a tool that blocks for 2 s", call("sleep"), 50),
-        ("a tool that computes for 2 s", call("compute"), None),
-        ("a 5 MB result, opened in the Inspector", call("fetch"), 200),
-        ("5 MB of arguments, shown for approval", call("save", text="word " * 1_000_000), None),
+    for name, tool, goal in [
+        ("a tool that blocks for 2 s", "sleep", 50),
+        ("a tool that computes for 2 s", "compute", None),
+        ("a 5 MB result, opened in the Inspector", "fetch", 200),
+        ("5 MB of arguments, shown for approval", "save", 50),
     ]:
-        yield name, [run(reply) for _ in range(ROUNDS)], goal
+        yield name, [run(tool) for _ in range(ROUNDS)], goal
+    assert "litellm" not in sys.modules
+    peteos.configure(backends=[hosted])
+    stall = run()
+    assert "litellm" in sys.modules
+    yield "the first run through litellm, which loads it", [stall], 50
 
 
 def main():
+    here, there = multiprocessing.Pipe()
+    multiprocessing.Process(target=serve, args=(there,), daemon=True).start()
+    ports, (direct, hosted) = zip(*here.recv(), strict=True)
     app = QApplication(sys.argv)
-    with tempfile.TemporaryDirectory() as name, WireServer() as server, server.configured():
+    with tempfile.TemporaryDirectory() as name, only_own_servers() as allowed:
+        allowed.update(ports)
+        peteos.configure(backends=[direct])
         folder = Path(name)
         (folder / "heavy.py").write_text(AGENT, encoding="utf-8")
         link = open_workspace(folder / "stalls.ptrace")
@@ -111,8 +139,9 @@ def main():
             window = MainWindow(link.workspace, QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat))
             window.resize(1280, 720)
             window.show()
+            gc.freeze()  # As the command does.
             print(f"Longest stall of each round, on {app.platformName()}:")
-            for scenario, stalls, goal in measure(window, server, str(folder / "heavy.py")):
+            for scenario, stalls, goal in measure(window, hosted, str(folder / "heavy.py")):
                 figures = ", ".join(f"{stall:.0f}" for stall in stalls)
                 print(f"  {scenario:48}{figures} ms" + (f" (goal: under {goal})" if goal else ""))
             window.close()

@@ -37,6 +37,7 @@ class User:
     def ended(self, count):
         """The newest run, once there are that many."""
         self.wait(lambda: len(self.runs.runs) == count and all(run.end_ns for run in self.runs.runs))
+        self.wait(lambda: not self.workspace.working)  # The store may be ahead of the answers.
         return self.trace.runs()[0]
 
     def select(self, run, kind, index=0):

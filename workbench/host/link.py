@@ -61,7 +61,7 @@ class Link:
         """
         if self._closed:
             return self._host.isFinished() if isinstance(self._host, AgentThread) else True
-        self._closed = True
+        self._closed = self.workspace.closed = True
         deadline = monotonic() + _CLOSE_SECONDS
         if self._watchdog:
             self._watchdog.turn.cancel()

@@ -53,6 +53,8 @@ class Workspace:
         self.python = sys.executable
         """The one that runs user code."""
         self.calm_at = 0.0
+        self.closed = False
+        """Whether the host and the trace are gone."""
 
         self.stored: Signal[[]] = Signal()
         self.replaced: Signal[[]] = Signal()

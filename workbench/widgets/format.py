@@ -88,6 +88,8 @@ def pretty(text: str) -> tuple[str, str]:
 
 
 def _too_deep(json: bytes) -> bool:
+    if json.count(b"[") + json.count(b"{") <= _MAX_DEPTH:
+        return False
     marks = json.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_SQUARE, _NOT_STRUCTURE)
     brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     for _ in range(_MAX_DEPTH):

@@ -1,6 +1,7 @@
 """Colours code. Of a text editor it colours the lines that are on screen, and no others."""
 
 import html
+import threading
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -32,11 +33,19 @@ _COLORS = {
     Token.Operator.Word: "model",
     Token.String: "ok",
 }
+_compiling = threading.Lock()
 
 
 @cache
 def _lexer(name: str) -> Lexer:
-    return get_lexer_by_name(name)
+    with _compiling:
+        return get_lexer_by_name(name)
+
+
+@cache
+def prepare_python() -> None:
+    """Compile Python's lexer on a thread. Its first use would stall the window for that long."""
+    threading.Thread(target=_lexer, args=["python"], name="workbench-lexer").start()
 
 
 @cache
@@ -80,7 +89,7 @@ class Highlighter(QObject):
 
     def _color_visible(self) -> None:
         blocks = [block for block in self._visible_blocks() if block.blockNumber() not in self._done]
-        if self._language == "text" or not blocks:
+        if self._language == "text" or not blocks or self._editor.document().isEmpty():
             return
         document = self._editor.document()
         name, context = _LANGUAGES[self._language]

@@ -14,7 +14,7 @@ class Paced(Turn):
     """Calling it does `work` at once, or in a flood a few times a second."""
 
     def __init__(self, workspace: Workspace, owner: QObject, work: Callable[[], object]) -> None:
-        super().__init__(work, owner)
+        super().__init__(lambda: workspace.closed or work(), owner)
         self._workspace = workspace
 
     def __call__(self, *_: object) -> None:

@@ -148,7 +148,7 @@ def _approval(workspace: Workspace, entry: Entry) -> Block:
     subject = _subject(workspace, entry.span)
     if subject.code and subject.event(ev.ArgumentsEdited):
         return Block("Allowed with the changes above", "approval", icon="edit")
-    returned = subject.event(ev.ToolReturned)
+    returned = subject.event(ev.ToolReturned) if entry.span.edited else None
     if returned and returned.edited_arguments:
         edited = _keywords(returned.edited_arguments[:PREVIEW_LENGTH])
         return Block(f"Allowed with changed arguments: {edited}", "approval", icon="edit")

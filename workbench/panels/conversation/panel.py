@@ -17,6 +17,7 @@ from workbench.state.transcript import Transcript
 from workbench.widgets.costs import costs_of
 from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import counted
+from workbench.widgets.highlight import prepare_python
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
@@ -67,6 +68,7 @@ class ConversationPanel(QWidget):
         listen(self, workspace.events, self._on_events)
         listen(self, costs_of(workspace).changed, self._on_costs)
         listen(self, pictures_of(workspace).loaded, self._on_pictures)
+        listen(self, workspace.runs_changed, prepare_python)
         listen(self, workspace.imports_changed, self.welcome.refresh)
         self._on_selection(workspace.selection)
 

@@ -6,7 +6,6 @@ from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
 from peteos.events import Event
 from peteos.trace import Tally, TraceError
-from workbench.host.turns import Turn
 from workbench.panels.inspector import classes
 from workbench.panels.inspector.page import Page, PageWidget
 from workbench.panels.inspector.pages import PAGES
@@ -58,12 +57,12 @@ class InspectorPanel(QWidget):
         self._stack.addWidget(self.hint)
         self._top = QWidget()
         self._lay_out()
-        self._soon = Turn(self._refresh, self)
+        self._soon = Paced(workspace, self, self._refresh)
         self.tabs.currentChanged.connect(self._on_tab)
         listen(self, workspace.selection_changed, lambda _: self._refresh())
         listen(self, workspace.stored, self._schedule)
         listen(self, workspace.imports_changed, self._schedule)
-        listen(self, self._inspection.changed, Paced(workspace, self, self._refresh))
+        listen(self, self._inspection.changed, self._soon)
         listen(self, workspace.events, self._on_events)
         listen(self, costs_of(workspace).changed, lambda _: self._schedule())
 

@@ -27,6 +27,8 @@ from workbench.widgets.schema_form.values import read_json, write_json
 
 FORM_CHARS = 50_000
 """More JSON than this is shown only as text, which is laid out in parts."""
+_INDENTED_CHARS = 1_000_000
+"""Indenting more than this would stall the window."""
 
 
 class SchemaForm(QWidget):
@@ -104,7 +106,7 @@ class SchemaForm(QWidget):
         if len(text) <= FORM_CHARS:
             with suppress(ValueError):
                 value = read_json(text)
-        self._start(value, pretty(text)[0])
+        self._start(value, pretty(text)[0] if len(text) <= _INDENTED_CHARS else text)
 
     def value(self) -> dict[str, Any]:
         """Raises ValueError, which names the field, or the line of the JSON."""
