@@ -12,6 +12,7 @@ from peteos.errors import ToolDefinitionError
 from peteos.objects.adaptive import add_functions, check_room, remove_function
 from peteos.objects.agent import agent_of
 from peteos.objects.definition import Agentic, Definition, cached_with_class, describe
+from peteos.objects.sources import SOURCES
 from peteos.persona import Environment, Role
 from peteos.persona.environments import environment_named
 from peteos.repl.defined import DefinedTool
@@ -56,14 +57,20 @@ def function_tools(definition: Definition, owner: Agentic | None, role: Role) ->
 
 def _about(definition: Definition, role: Role) -> str:
     tool_filter = None if role.tool_filter is None else tuple(role.tool_filter)
-    return _describe(definition, tool_filter, environment_named(role.execution_environment))
+    served = (
+        SOURCES["mcp_servers"].tools(definition, None, role) if definition.settings.get("mcp_servers") else ()
+    )
+    return _describe(definition, tuple(served), tool_filter, environment_named(role.execution_environment))
 
 
 @cached_with_class(maxsize=256)
-def _describe(definition: Definition, tool_filter: tuple[str, ...] | None, limits: Environment) -> str:
+def _describe(
+    definition: Definition, served: tuple[Tool, ...], tool_filter: tuple[str, ...] | None, limits: Environment
+) -> str:
     methods = [tool for tool in definition.tools.values() if is_visible(tool.name, tool_filter)]
     lent = [tool for tool in _lent(definition) if is_visible(tool.name, tool_filter)]
-    return describe_sandbox(methods, lent, definition.settings, limits)
+    served = tuple(tool for tool in served if is_visible(tool.name, tool_filter))
+    return describe_sandbox(methods, served, lent, definition.settings, limits)
 
 
 @cached_with_class(maxsize=256)

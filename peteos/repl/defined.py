@@ -17,6 +17,7 @@ from peteos.repl.functions import (
     public_functions,
     takes_self,
 )
+from peteos.repl.names import note_parameters
 from peteos.repl.rewriting import parse, prepare
 from peteos.repl.values import Entering
 from peteos.tools import Tool, result_text
@@ -42,7 +43,9 @@ class DefinedTool(Tool):
     def signature(self) -> "Signature":
         from peteos.tools.signature import Signature
 
-        return Signature(parameters_of(self._node), {})
+        signature = Signature(parameters_of(self._node), {})
+        note_parameters(self.name, signature.schema["properties"])
+        return signature
 
     @cached_property
     def _feeds(self) -> list[Feed]:

@@ -1,7 +1,7 @@
 """Tells the model what its code can do."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from inspect import formatannotation
 from typing import Any
@@ -10,9 +10,9 @@ from peteos._plain import shorten
 from peteos.persona import Environment
 from peteos.repl.api import annotations_of
 from peteos.repl.lending import LentTool
-from peteos.repl.names import OWN_MODULES
+from peteos.repl.names import OWN_MODULES, is_name, note_parameters
 from peteos.repl.shapes import classes_in, fields_of
-from peteos.tools import MethodTool
+from peteos.tools import MethodTool, Tool
 
 _LISTED_FUNCTIONS = 60
 _NO_USE = {"asyncio", "binascii", "colorsys", "keyword", "os", "pathlib", "posixpath", "stat", "sys"}
@@ -20,9 +20,15 @@ _QUALIFIER = re.compile(r"""('[^']*'|"[^"]*")|\b(?:[A-Za-z_]\w*\.(?:<locals>\.)?
 
 
 def describe_sandbox(
-    methods: Iterable[MethodTool], lent: Iterable[LentTool], settings: Mapping[str, Any], limits: Environment
+    methods: Iterable[MethodTool],
+    served: Sequence[Tool],
+    lent: Iterable[LentTool],
+    settings: Mapping[str, Any],
+    limits: Environment,
 ) -> str:
     methods = list(methods)
+    for known in (*methods, *served):
+        note_parameters(known.name, known.signature.schema["properties"])
     own = ", ".join(name for name in OWN_MODULES if name not in _NO_USE)
     lines = [
         f"The sandbox has no files, network or environment, and allows {limits.seconds:g} s and "
@@ -34,6 +40,11 @@ def describe_sandbox(
             "`self` already exists. Get real data from these methods of it, with no await:",
             *map(_method, methods),
         ]
+    if served:
+        lines.append(
+            "These tools of yours are methods of `self`, which already exists. Give their arguments by name, "
+            f"with no await. Each returns text: {', '.join(map(_head, served))}."
+        )
     if settings.get("invoke_sub_agents"):
         lines.append("self.invoke(target: str, prompt: str) -> str asks a sub-agent.")
     if classes := classes_in(annotation for tool in methods for annotation in annotations_of(tool)):
@@ -54,6 +65,10 @@ def _type(annotation: Any) -> str:
     return _QUALIFIER.sub(r"\1", text).replace("NoneType", "None")
 
 
+def _head(tool: Tool) -> str:
+    return f"self.{tool.name}" if is_name(tool.name) else f"getattr(self, {tool.name!r})"
+
+
 def _method(tool: MethodTool) -> str:
     schema, annotations = tool.signature.schema, tool.signature.annotations
     parameters, notes = [], []
@@ -64,10 +79,9 @@ def _method(tool: MethodTool) -> str:
         if "description" in described:
             notes.append(f"{name}: {described['description']}")
     result = "" if tool.returns is Any else f" -> {_type(tool.returns)}"
-    head = f"self.{tool.name}" if tool.name.isidentifier() else f"getattr(self, {tool.name!r})"
     # A tool's description is sent with the tool.
     about = "\n".join([tool.description, *notes]).splitlines() if tool.code_only else []
-    return "\n    ".join([f"- {head}({', '.join(parameters)}){result}", *filter(None, about)])
+    return "\n    ".join([f"- {_head(tool)}({', '.join(parameters)}){result}", *filter(None, about)])
 
 
 def _class(cls: type) -> str:

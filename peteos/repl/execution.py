@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from peteos.persona import Environment
 from peteos.repl import faults
+from peteos.repl.clock import local_zone
 from peteos.repl.pool import kill, pool
 from peteos.repl.printing import MAX_PRINTED, Printed
 from peteos.repl.values import Crossing, leaving
@@ -142,7 +143,8 @@ class Execution:
                 "max_memory": self._environment.memory_mb << 20,
                 "max_suspensions": 2 * self._environment.max_calls + 1000,
             },
-            os_policy={"sleep_system_max": math.inf},  # A sleep is refused, not silently shortened.
+            # A sleep is refused, not silently shortened.
+            os_policy={"sleep_system_max": math.inf, "timezone": local_zone()},
             external_modules=self._modules,
         )
 

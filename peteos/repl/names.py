@@ -1,6 +1,7 @@
 """The names that the sandbox takes for itself."""
 
 import keyword
+from collections.abc import Iterable
 
 PYTHON_EXEC = "python_exec"
 DEFINE_FUNCTION = "define_function"
@@ -17,6 +18,13 @@ OWN_MODULES = (
     "unicodedata",
 )
 """Monty has its own version of these, so nothing of the real ones is lent."""
+
+parameter_lists: dict[str, frozenset[tuple[str, ...]]] = {}
+"""Those of the methods that code can call, by name. A trace needs them to find a secret given by position."""
+
+
+def note_parameters(method: str, names: Iterable[str]) -> None:
+    parameter_lists[method] = parameter_lists.get(method, frozenset()) | {tuple(names)}
 
 
 def is_name(text: object) -> bool:

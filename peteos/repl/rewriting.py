@@ -6,6 +6,7 @@ The code is only parsed here, never compiled or run.
 import ast
 import re
 import textwrap
+import threading
 import warnings
 from collections.abc import Iterator
 from itertools import accumulate
@@ -16,6 +17,8 @@ MAX_CODE = 100_000
 """Characters."""
 _FILE = "<agent code>"
 _CLOSE = b"),_peteos)"
+_parsing = threading.RLock()
+"""A trace's writer parses the same code, and Python 3.11 can raise SystemError when two threads do."""
 _INSERTED = re.compile(r"_peteos_\w+\(\(|\),_peteos\)")
 
 warnings.filterwarnings("ignore", module=_FILE)  # Such as for "\d", which is no news to the program's user.
@@ -34,7 +37,8 @@ def tidy(code: str) -> str:
 def parse(code: str) -> ast.Module:
     """Raises ValueError, with the line."""
     try:
-        return ast.parse(code, _FILE)
+        with _parsing:
+            return ast.parse(code, _FILE)
     except SyntaxError as error:
         line = (error.text or "").strip()[:300]
         raise ValueError(f"SyntaxError: {error.msg}\n  line {error.lineno}: {line}") from None

@@ -25,7 +25,11 @@ _OTHER_TOKEN = re.compile(
     r"_?token$"
 )
 # Every secret name holds one of these, unless it is spelled with escapes.
-_HINT = re.compile(r"pass|secret|credential|auth|cookie|key|token|pwd|jwt|otp|cv[vc]|pin.?code|\\u00[4-7]")
+_HINT = re.compile(
+    r'pass|secret|credential|auth|cookie|key|token|pwd|jwt|otp|cv[vc]|pin.?code|\\u00[4-7]|"code\\*"'
+)
+_CODE = ("code", "tests")
+"""Arguments that hold Python, in which a secret may have no name."""
 _WINDOW = 50_000
 _NAME_LENGTH = 64
 _COLON = re.compile(r"\s*:\s*")
@@ -81,14 +85,20 @@ def _mask_json(text: str, found: list[str]) -> str:
     while (start := text.find('"', position)) >= 0:
         string, position = _read(text, start)
         if colon := _COLON.match(text, position):
-            if not is_secret(string):
-                continue
             start = colon.end()
-            value, position = _read(text, start)
-            if not (values := _leaves(value)):
+            if string in _CODE and text[start] == '"' and not _HOLDS_OBJECT.match(text, start):
+                code, position = _read(text, start)
+                if (masked := _mask_code(code, found)) == code:
+                    continue
+                masked = json.dumps(masked, ensure_ascii=False)
+            elif is_secret(string):
+                value, position = _read(text, start)
+                if not (values := _leaves(value)):
+                    continue
+                found += values
+                masked = QUOTED_MASK
+            else:
                 continue
-            found += values
-            masked = QUOTED_MASK
         # Models often put JSON inside a string.
         elif _HOLDS_OBJECT.match(string) and (inner := mask_arguments(string, found)) != string:
             masked = json.dumps(inner, ensure_ascii=False)
@@ -97,6 +107,12 @@ def _mask_json(text: str, found: list[str]) -> str:
         kept += [text[copied:start], masked]
         copied = position
     return "".join([*kept, text[copied:]])
+
+
+def _mask_code(code: str, found: list[str]) -> str:
+    from peteos.trace.secret_code import mask_code
+
+    return mask_code(code, is_secret, MASK, found)
 
 
 def _leaves(value: Any) -> list[str]:

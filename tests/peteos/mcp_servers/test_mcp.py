@@ -95,6 +95,15 @@ async def test_an_image_reaches_the_model_and_code_calls_tools_too():
     assert computed.text == "5"
 
 
+async def test_code_is_told_of_the_tools_that_it_may_call():
+    owner = served(allow_code_execution=True, tool_filter=["python_exec", "total"])
+    with ScriptedModel(calls("python_exec", code="self.total(numbers=[2, 3]) + '!'"), says("Hm")) as model:
+        await owner.invoke_agent("Go.")
+    about = next(spec.description for spec in model.requests[0].tools.specs if spec.name == "python_exec")
+    assert "returns text: self.total." in about
+    assert model.requests[-1].tool_results[-1].text == "5!"
+
+
 async def test_secrets_stay_out_of_events_and_the_server_gets_only_its_own():
     events = []
     steps = [calls("variable", name=name) for name in ("LOGIN", "SAMPLE_LOGIN")]
