@@ -8,6 +8,7 @@ from time import thread_time
 from typing import TYPE_CHECKING, Any
 
 from peteos.backends import Model
+from peteos.debug.areas.runs import REMOTE_RUN
 from peteos.debug.copying import CopyError, Frozen
 from peteos.debug.forking.branching import Branch, plan_of
 from peteos.debug.forking.checkpoints import QUICK, Checkpoint, Checkpoints, Ration, freeze_run
@@ -62,6 +63,11 @@ class Forks:
     def _follow(self, event: Event) -> None:
         run = calling()[0]
         if self._closed or run is None or run.id != event.run:
+            return
+        if run.agent.is_remote:
+            if isinstance(event, ModelRequested | ToolReturned):
+                for step in (run.id, event.span):
+                    self.checkpoints.add(run.id, step, REMOTE_RUN)
             return
         trail: _Trail = run.notes.get(_Trail) or run.notes.setdefault(_Trail, _Trail())
         if isinstance(event, ModelRequested):

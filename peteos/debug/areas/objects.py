@@ -42,7 +42,7 @@ class Objects:
         """The objects in the variables of modules."""
         self._known: dict[str, _Known] = {}
         host.handle(DropInstance, self.drop)
-        host.handle(ReadAttributes, lambda command: read_tree(self.find(command.object), command.opened))
+        host.handle(ReadAttributes, self._read)
         for kind in (ModelRequested, ToolReturned, RunFinished):
             host.listen(kind, self._look_again)
 
@@ -52,6 +52,10 @@ class Objects:
         if found is None:
             raise CommandError("That object no longer exists. Make a new instance.")
         return found
+
+    def _read(self, command: ReadAttributes) -> object:
+        owner = self.find(command.object)
+        return agent_of(owner).apply(read_tree, command.opened)
 
     def live(self) -> list[AgenticObject]:
         return [found for known in list(self._known.values()) if (found := known()) is not None]
