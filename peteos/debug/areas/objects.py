@@ -15,7 +15,7 @@ from peteos.debug.commands import ObjectGone
 from peteos.debug.instances.commands import DropInstance, ReadAttributes
 from peteos.debug.instances.values import read_tree
 from peteos.debug.stacks import CommandError
-from peteos.engine.runner import current
+from peteos.engine.runner import calling, current
 from peteos.events import Event, FunctionDefined, ModelRequested, ObjectSeen, RunFinished, ToolReturned
 from peteos.events.observers import emit, observers
 from peteos.objects import AgenticObject, defined_functions, object_id, sub_agents
@@ -41,6 +41,8 @@ class Objects:
         self._global: set[str] = set()
         """The objects in the variables of modules."""
         self._known: dict[str, _Known] = {}
+        self._in_actors: set[str] = set()
+        host.listen(ObjectSeen, self._note_if_in_an_actor)
         host.handle(DropInstance, self.drop)
         host.handle(ReadAttributes, self._read)
         for kind in (ModelRequested, ToolReturned, RunFinished):
@@ -49,6 +51,8 @@ class Objects:
     def find(self, id: str) -> AgenticObject:
         known = self._known.get(id)
         found = known() if known else None
+        if found is None and id in self._in_actors:
+            raise CommandError("That object is held inside a Ray actor, so only its runs can be read here.")
         if found is None:
             raise CommandError("That object no longer exists. Make a new instance.")
         return found
@@ -125,6 +129,11 @@ class Objects:
     def _forget(self, id: str) -> None:
         if self._known.pop(id, None):
             self._host.send(ObjectGone(id))
+
+    def _note_if_in_an_actor(self, event: ObjectSeen) -> None:
+        run = calling()[0]
+        if run and run.agent.is_remote and event.object != run.agent.id:
+            self._in_actors.add(event.object)
 
     def _look_again(self, event: Event) -> None:
         if not (place := current.get()) or not (run := place[0]()):
