@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
+from peteos.trace.finding.filters import numbers_where, spans_numbered
 from peteos.trace.prices import price_of
 from peteos.trace.reader import Trace
 from peteos.trace.rows import Span
@@ -51,11 +51,18 @@ class Tally(Struct, frozen=True, gc=False):
         return self.priced == self.requests and self.all_counted
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*map(_plus, astuple(self), astuple(other)))
-
-
-def _plus(a: Any, b: Any) -> Any:
-    return b if a is None else a if b is None else a + b
+        a, b = self.dollars, other.dollars
+        return Tally(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.counted + other.counted,
+            self.priced + other.priced,
+            b if a is None else a if b is None else a + b,
+            self.unfinished + other.unfinished,
+        )
 
 
 class Ledger:
@@ -65,9 +72,11 @@ class Ledger:
         self._trace, self._root, self._price = trace, root, price
         self._totals: dict[str, Tally] = {}
         self._parents: dict[str, str] = {}
-        self._ended: dict[int, bool] = {}
-        """Of each run and request that is in the totals, by its number."""
-        self._since = self._until = self._after = 0
+        self._open: set[int] = set()
+        """The numbers of the runs and requests that are in the totals, and had not ended."""
+        self._changed: list[int] | None = None
+        """Those of them to read again. None between two rounds of reading."""
+        self._since = self._last = 0
 
     def total(self, run: str) -> Tally:
         """Return a run's tally, with its sub-agents, as far as it has been read."""
@@ -75,33 +84,46 @@ class Ledger:
 
     def read(self, limit: int = 10_000) -> bool:
         """Read up to `limit` new or changed spans. Return whether that was all of them."""
-        if not self._after:
-            self._until = self._trace.change()
-        page = self._trace.spans(root=self._root, since=self._since, after=self._after, limit=limit)
+        if self._changed is None:
+            self._changed = self._look()
+        due = self._changed[:limit]
+        page = spans_numbered(self._trace, due) if due else []
+        new = self._trace.spans(root=self._root, after=self._last, limit=limit - len(due))
+        del self._changed[:limit]
         news: dict[str, Tally] = {}
-        for span in page:
+        for span in (*page, *new):
             if span.kind in ("run", "model") and (tally := self._news(span)):
                 news[span.run] = news.get(span.run, Tally()) + tally
         for run, tally in news.items():
             while run:
                 self._totals[run] = self.total(run) + tally
                 run = self._parents.get(run, "")
-        if len(page) == limit:
-            self._after = page[-1].number
+        if new:
+            self._last = new[-1].number
+        if len(due) + len(new) == limit:
             return False
-        self._since, self._after = self._until, 0
+        self._changed = None
         return True
+
+    def _look(self) -> list[int]:
+        since, self._since = self._since, self._trace.change()
+        if not self._open:
+            return []
+        # The plus keeps SQLite from the index by number, which would pass over the whole run.
+        where = "root = ? AND changed > ? AND +number <= ?"
+        changed = numbers_where(self._trace, where, self._root, since, self._last)
+        return sorted(self._open.intersection(changed))
 
     def _news(self, span: Span) -> Tally | None:
         """Return what a span adds to what it had added before."""
-        before, ended = self._ended.get(span.number), span.end_ns is not None
-        if before or before == ended:
+        known, ended = span.number in self._open, span.end_ns is not None
+        if known and not ended:
             return None
-        self._ended[span.number] = ended
+        (self._open.discard if ended else self._open.add)(span.number)
         if span.kind == "model":
             tally = Tally.of(span, self._price) if ended else Tally(1)
-            return tally if before is None else replace(tally, requests=0)
-        if before is not None:
+            return replace(tally, requests=0) if known else tally
+        if known:
             return Tally(unfinished=-1)
         # A parent is stored before its children, so a damaged file cannot make a cycle.
         self._parents.setdefault(span.run, span.parent_run if span.parent_run in self._parents else "")

@@ -30,8 +30,10 @@ class Payloads:
     def __init__(self, value: Callable[..., Any]) -> None:
         self._value = value
 
-    def events(self, span: Span) -> list[Event]:
+    def events(self, span: Span, only: type[Event] | None = None) -> list[Event]:
         bodies = self._bodies(span.run, span.id)
+        if only:
+            bodies = [body for body in bodies if body["kind"] == only.__struct_config__.tag]
         # A run's own events may refer to thousands of messages, so they are loaded together.
         ids: list[str] = []
         unpack(bodies, lambda key, target: ids.append(target) if key == "$message" else None)
@@ -40,7 +42,8 @@ class Payloads:
         def resolve(key: str, target: Any) -> Any:
             return self._fields(_need(messages, target)) if key == "$message" else self._resolve(key, target)
 
-        return [_event(unpack(body, resolve)) for body in bodies]
+        found = (_event(unpack(body, resolve)) for body in bodies)
+        return [event for event in found if isinstance(event, only or Event)]
 
     def message(self, id: str) -> Message | None:
         body = self._stored_messages([id]).get(id)

@@ -12,6 +12,7 @@ import msgspec
 
 from peteos._plain import to_json
 from peteos.conversation import Message
+from peteos.events import Event
 from peteos.trace.format import LIVE_NS, OPEN_SCALE, TraceError, open_trace, size_of
 from peteos.trace.payloads import Payloads
 from peteos.trace.rows import ObjectRow, Span, SpanDetail, SpanKind
@@ -23,6 +24,9 @@ _KNOWN = f"kind IN {get_args(SpanKind)}"
 _IN_RANGE = "start_ns <= ? AND (end_ns IS NULL OR end_ns >= ?)"
 # A page comes as one JSON value. Row by row, the reader would queue for the GIL again after each.
 _SPANS = f"SELECT json_group_array(json_array({', '.join(Span.__struct_fields__)})) FROM spans"
+_TEXTS = ("preview", "result", "message", "settings")
+_BARE_COLUMNS = ", ".join("''" if name in _TEXTS else name for name in Span.__struct_fields__)
+_BARE_SPANS = f"SELECT json_group_array(json_array({_BARE_COLUMNS})) FROM spans"
 _OBJECTS = f"SELECT json_group_array(json_array({', '.join(ObjectRow.__struct_fields__)})) FROM objects"
 _decode_spans = msgspec.json.Decoder(list[Span], strict=False).decode
 _decode_objects = msgspec.json.Decoder(list[ObjectRow]).decode
@@ -149,6 +153,11 @@ class Trace:
         where = f"root = (SELECT root FROM spans WHERE id = ?) AND changed > ? AND {where}"
         return self._page("spans INDEXED BY spans_by_root_change", where, run, since, run, after, limit)
 
+    def items_before(self, run: str, *, before: int = _LAST, limit: int = 200) -> list[Span]:
+        """Return the last of a run's `items`, in order."""
+        where = f"run = ? AND kind != 'run' AND {_KNOWN} AND number < ? ORDER BY number DESC"
+        return self._page("spans INDEXED BY spans_by_run", where, run, before, limit)
+
     def spans(
         self,
         *,
@@ -184,11 +193,11 @@ class Trace:
         with self._reading():
             return next(iter(_decode_spans(self._value(f"{_SPANS} WHERE id = ? AND {_KNOWN}", id))), None)
 
-    def detail(self, id: str) -> SpanDetail | None:
-        """Return a run, request or call with its whole events, which may be large."""
+    def detail(self, id: str, only: type[Event] | None = None) -> SpanDetail | None:
+        """Return a run, request or call with its whole events, which may be large, or `only` one kind."""
         span = self.span(id)
         with self._reading():
-            return SpanDetail(span, self._payloads.events(span)) if span else None
+            return SpanDetail(span, self._payloads.events(span, only)) if span else None
 
     def message(self, id: str) -> Message | None:
         """Return a whole message."""
@@ -201,9 +210,10 @@ class Trace:
         with self._reading():
             return self._payloads.request(span) if span and span.kind == "model" else None
 
-    def _page(self, source: str, where: str, *values: object) -> list[Span]:
-        """Return spans by rising number. The last value is the limit."""
-        query = f"{_SPANS} WHERE number IN (SELECT number FROM {source} WHERE {where} LIMIT ?)"
+    def _page(self, source: str, where: str, *values: object, bare: bool = False) -> list[Span]:
+        """Return spans by rising number. The last value is the limit. `bare` ones lack their texts."""
+        numbers = f"SELECT number FROM {source} WHERE {where} LIMIT ?"
+        query = f"{_BARE_SPANS if bare else _SPANS} WHERE number IN ({numbers})"
         with self._reading():
             return _decode_spans(self._value(query, *values))
 

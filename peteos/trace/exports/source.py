@@ -69,7 +69,8 @@ def flat(node: Node) -> str:
 def lines(node: Node, indent: str = "", before: str = "", after: str = "") -> Iterator[str]:
     """One line if it fits; otherwise an item, or a piece of a text, on each."""
     line = indent + before
-    for part in _flat(node):
+    # The start of a text shows whether it fits. Quoting megabytes would hold the GIL.
+    for part in _flat(Text(node.value[:WIDTH]) if isinstance(node, Text) else node):
         if len(line := line + part) > WIDTH:
             break
     else:

@@ -58,10 +58,10 @@ def passing(trace: Trace, query: Query, among: Sequence[int] | None = None) -> l
     return numbers_where(trace, " AND ".join([*asked, _KNOWN]), *asked.values())
 
 
-def spans_numbered(trace: Trace, numbers: Sequence[int]) -> list[Span]:
+def spans_numbered(trace: Trace, numbers: Sequence[int], *, bare: bool = False) -> list[Span]:
     """Return spans by rising number."""
     where = f"number {_AMONG} AND {_KNOWN} ORDER BY number"
-    return trace._page("spans", where, to_json(numbers).decode(), len(numbers))
+    return trace._page("spans", where, to_json(numbers).decode(), len(numbers), bare=bare)
 
 
 def next_error(trace: Trace, after: Span | None = None, *, backwards: bool = False) -> Span | None:

@@ -52,8 +52,9 @@ class _Spans:
         self.objects: dict[str, Share] = defaultdict(Share)
         self.tools: dict[str, Share] = defaultdict(Share)
         self.starts, self.ends, self.parents = array("q"), array("q"), array("q")
-        self.accounts: list[tuple[str, str, str]] = []
-        self._known: dict[tuple[str, str, str], tuple[str, str, str]] = {}
+        self.accounts = array("q")
+        self.numbers: dict[tuple[str, str, str], int] = {}
+        """Of each account: a kind, an object and a tool."""
         self._places: dict[str, int] = {}
 
     def add(self, span: Span) -> None:
@@ -64,7 +65,7 @@ class _Spans:
         self.starts.append(span.start_ns)
         self.ends.append(-1 if span.end_ns is None else span.end_ns)
         account = (span.kind, span.object, span.name if span.kind in ("tool", "approval") else "")
-        self.accounts.append(self._known.setdefault(account, account))
+        self.accounts.append(self.numbers.setdefault(account, len(self.numbers)))
         owner = self.objects[span.object]
         if span.kind == "model":
             owner.tally += Tally(1) if span.end_ns is None else Tally.of(span)
@@ -76,28 +77,29 @@ class _Spans:
                 share.errors += span.status in ERROR_STATUSES
                 share.longest_ns = max(share.longest_ns, (span.end_ns or span.start_ns) - span.start_ns)
 
-    def own_times(self, end: int) -> "array[float]":
-        """Give each moment to the spans that are open and wait for no other, in equal parts."""
+    def own_times(self, end: int) -> list[float]:
+        """Give each moment to the spans that are open and wait for no other, in equal parts, by account."""
         import numpy as np
 
-        count, parents, now = len(self.starts), self.parents, self.starts[0]
+        count, began = len(self.starts), self.starts[0]
         starts, ends = np.array(self.starts), np.array(self.ends)
-        times = np.append(starts, np.where(ends < 0, end, ends).clip(starts)).clip(now, max(now, end))
-        order = times.argsort(kind="stable")
-        own = array("d", [0]) * count
-        # A span is at work when this is 0: it counts open children, and 1 for not being open itself.
-        idle = array("q", [1]) * count
-        working, earned = 0, 0.0  # `earned` is what a span at work from the start would have by now.
-        for mark, moment in zip(order.data, times[order].data, strict=True):
-            earned += (moment - now) / (working or 1)
-            now, span, step = moment, mark % count, 1 if mark < count else -1
-            for each, change in ((parents[span], step), (span, -step)):
-                if each >= 0:
-                    idle[each] += change
-                    if idle[each] == (change > 0):
-                        own[each] += change * earned
-                        working -= change
-        return own
+        times = np.append(starts, np.where(ends < 0, end, ends).clip(starts)).clip(began, max(began, end))
+        # A mark is a start or an end. It makes its span less idle, or more, and its parent the opposite.
+        marks = times.argsort(kind="stable")
+        steps = np.where(marks < count, 1, -1).astype(np.int8)
+        spans = np.column_stack((np.array(self.parents)[marks % count], marks % count)).ravel()
+        by_span = spans.argsort(kind="stable")
+        by_span = by_span[spans[by_span] >= 0]
+        changes = np.column_stack((steps, -steps)).ravel()[by_span]
+        # Open children, and 1 for not being open. A span's changes add up to 0, so one sum serves them all.
+        flips = 1 + changes.cumsum() == (changes > 0)
+        changes, flipped = changes[flips], by_span[flips]
+        working = np.bincount(flipped // 2, -changes, 2 * count).cumsum()
+        # What a span that was at work from the start would have by each mark.
+        earned = np.append(0, (np.diff(times[marks]) / working[:-1].clip(1)).cumsum())
+        accounts = np.array(self.accounts)[spans[flipped]]
+        own = np.bincount(accounts, changes * earned[flipped // 2], len(self.numbers))
+        return [float(ns) for ns in own]
 
 
 def summarize(trace: Trace, run: str, cancelled: Callable[[], bool] = bool) -> Summary | None:
@@ -115,11 +117,11 @@ def summarize(trace: Trace, run: str, cancelled: Callable[[], bool] = bool) -> S
     for start in range(0, len(numbers), _PAGE):
         if cancelled():
             return None
-        for span in spans_numbered(trace, numbers[start : start + _PAGE].tolist()):
+        for span in spans_numbered(trace, numbers[start : start + _PAGE].tolist(), bare=True):
             spans.add(span)
     end = top.end_ns or max(now, max(spans.starts), max(spans.ends))
     whole = Share()
-    for (kind, object, tool), ns in zip(spans.accounts, spans.own_times(end), strict=True):
+    for (kind, object, tool), ns in zip(spans.numbers, spans.own_times(end), strict=True):
         whole.ns[kind] += ns
         spans.objects[object].ns[kind] += ns
         if tool:

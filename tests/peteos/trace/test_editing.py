@@ -111,7 +111,8 @@ def test_a_rebuild_gives_way_to_a_writer_that_cannot_wait_and_is_done_by_tidy(mo
 
 
 def test_a_full_disk_gets_the_freed_space_back_before_the_rebuild(monkeypatch):
-    walruses, size = interleave(), PATH.stat().st_size
+    walruses = interleave(1)
+    size = PATH.stat().st_size
 
     def rebuild_if_there_is_room(*arguments):
         if PATH.stat().st_size >= size:
@@ -121,7 +122,7 @@ def test_a_full_disk_gets_the_freed_space_back_before_the_rebuild(monkeypatch):
         rewriting.rebuild(*arguments)
 
     monkeypatch.setattr(editing, "rebuild", rebuild_if_there_is_room)
-    delete_runs(PATH, walruses)
+    delete_runs(PATH, [*walruses, roots()[-1]])
     assert not on_disk("walrus")
 
 

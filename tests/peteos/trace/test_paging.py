@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from peteos.events import RunStarted
 from peteos.trace import Trace, TraceWriter
 from tests.support.traces import make_events, write_trace
 
@@ -130,3 +131,14 @@ def test_times_survive_a_reboot_and_a_clock_that_is_set_back(tmp_path):
         second, first = trace.runs()
     assert (first.start_ns, first.end_ns) == (before[1].wall_ns, before[-1].wall_ns)
     assert (second.start_ns, second.end_ns) == (after[1].wall_ns + hour, after[-1].wall_ns + hour)
+
+
+def test_the_last_items_and_one_kind_of_event_are_read_alone(tmp_path):
+    write_trace(path := tmp_path / "a.ptrace", "long_run", 100)
+    with Trace(path) as trace:
+        run = trace.runs()[0].id
+        items = trace.items(run)
+        assert trace.items_before(run, limit=3) == items[-3:]
+        assert trace.items_before(run, before=items[2].number, limit=3) == items[:2]
+        started = [event for event in trace.detail(run).events if type(event) is RunStarted]
+        assert trace.detail(run, only=RunStarted).events == started != []

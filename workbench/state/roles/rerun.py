@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from peteos.debug import Command, CreateInstance, Invoke, Problem
 from peteos.events import Event, ObjectSeen, RunFinished, RunStarted
 from workbench.state.instances import instances_of
+from workbench.state.objects import objects_of
 from workbench.state.signal import Signal
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Rerun:
         """For each role, the top-level run that it last took part in."""
         workspace.answered.connect(self._on_answer)
         workspace.events.connect(self._on_events)
+        objects_of(workspace).forgotten.connect(self._forget)
 
     def last(self, role: str) -> Invoke | None:
         """The last prompt that reached the role, also as a sub-agent; or else the last of all."""
@@ -57,6 +59,11 @@ class Rerun:
     def _class_of(self, object: str) -> str:
         infos = (info for imported in self._workspace.imports.values() for info in imported.classes)
         return next((info.id for info in infos if (info.module, info.name) == self._kinds.get(object)), "")
+
+    def _forget(self, objects: set[str]) -> None:
+        for id in objects - {sent.object for sent in self._prompts.values()}:
+            self.roles.pop(id, None)
+            self._kinds.pop(id, None)
 
     def _on_answer(self, command: Command, value: Any) -> None:
         if isinstance(command, Invoke):
