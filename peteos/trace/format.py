@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -95,6 +96,7 @@ def connect(path: Path, mode: str) -> sqlite3.Connection:
 def open_trace(path: Path, *, write: bool) -> sqlite3.Connection:
     """Open a trace; a writer creates a missing one. Any other file is refused and left as it is."""
     db = None
+    _check_sqlite(in_memory(path))
     try:
         if not in_memory(path):
             if write:
@@ -113,6 +115,24 @@ def open_trace(path: Path, *, write: bool) -> sqlite3.Connection:
             raise
         raise TraceError(f"{path} cannot be opened as a trace: {error}") from error
     return db
+
+
+def _check_sqlite(for_memory: bool) -> None:
+    # 3.32 takes a batch's 13,000 variables, and 3.36 shares a database in memory between connections.
+    what, needed = ("A trace in memory", (3, 36)) if for_memory else ("A trace", (3, 32))
+    if sqlite3.sqlite_version_info < needed or not _has_json():
+        raise TraceError(
+            f"{what} needs SQLite {needed[0]}.{needed[1]} or later, with its JSON functions, and this Python "
+            f"has {sqlite3.sqlite_version}{'' if _has_json() else ' without them'}. "
+            "Use a Python that brings its own, such as one from uv, conda or python.org."
+        )
+
+
+@cache
+def _has_json() -> bool:
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as db:
+        return bool(db.execute("SELECT json(1)").fetchall())
+    return False
 
 
 def _create(path: Path) -> None:
