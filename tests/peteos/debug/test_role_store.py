@@ -10,6 +10,7 @@ from peteos.debug.roles.overrides import apply_to, to_role
 from peteos.debug.roles.store import RoleStore
 from peteos.errors import RoleError
 from tests.support.driver import write
+from tests.support.links import link_or_skip
 
 
 def save(name, **fields):
@@ -69,10 +70,7 @@ def test_files_that_did_not_change_stay_as_windows_saved_them():
 def test_nothing_is_written_through_a_link_that_leads_outside():
     outside = Path(write("outside.txt", "Mine"))
     Path("roles/Desk").mkdir(parents=True)
-    try:
-        Path("roles/Desk/description.md").symlink_to(outside)
-    except OSError:
-        pytest.skip("Links need a privilege here.")
+    link_or_skip("roles/Desk/description.md", outside)
     with pytest.raises(RoleError, match="outside"):
         save("Desk", description="New")
     assert outside.read_text() == "Mine"

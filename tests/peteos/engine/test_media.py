@@ -14,6 +14,7 @@ from peteos.errors import BackendError, ContextOverflowError
 from peteos.events import MessageAdded, ToolCalled
 from peteos.testing import ScriptedModel, calls, says
 from peteos.trace import Trace, record
+from tests.support.links import link_or_skip
 from tests.support.wire import Call, Turn, WireServer, call, failure, history_fault
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
@@ -168,9 +169,9 @@ async def test_read_media_stays_in_the_working_folder(tmp_path):
     Path("in").mkdir()
     Path("in/a.png").write_bytes(PNG)
     Path("notes.png").write_text("Words.")
-    Path("near.png").symlink_to("in/a.png")
-    Path("far.png").symlink_to(tmp_path / "out.png")
-    Path("door").symlink_to(tmp_path)
+    link_or_skip("near.png", "in/a.png")
+    link_or_skip("far.png", tmp_path / "out.png")
+    link_or_skip("door", tmp_path)
     outside = ["far.png", "door/out.png", "door/absent.png", str(tmp_path / "out.png"), "in/../../out.png"]
     expected = dict.fromkeys(outside, "outside the working folder") | {
         "in/a.png": "[image: a.png]",

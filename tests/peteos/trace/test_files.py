@@ -59,7 +59,7 @@ async def one_run():
 
 
 async def test_a_trace_is_added_to_and_ends_as_one_file():
-    path = Path("new folder #1?", "100% é.ptrace")
+    path = Path("new folder #1" + ("?" if os.name == "posix" else ""), "100% é.ptrace")
     for _ in range(2):
         with record(path):
             await one_run()
@@ -108,7 +108,7 @@ def cut_trace():
     ("make", "cause"),
     [
         (lambda: PATH.write_text("Some notes\n" * 50), "not a database"),
-        (lambda: PATH.write_text("\n"), "not a peteos trace"),
+        (lambda: PATH.write_bytes(b"\n"), "not a peteos trace"),
         (lambda: sql("CREATE TABLE mine (x);"), "not a peteos trace"),
         (database_with_a_log, "not a peteos trace"),
         (PATH.mkdir, "not a file"),

@@ -97,7 +97,7 @@ def test_the_switch_carries_edits_both_ways_and_loses_none(form):
         ('{"count": NaN}', "finite"),
         ('{"count": 1e999}', "finite"),
         (f'{{"count": {"1" * 5000}}}', "digits at most"),
-        ("[" * 5000, "too deeply"),
+        ("[" * 50_000, "too deeply"),
         ("[]", "must be an object"),
         ('{"other": 1}', "does not name"),
     ]:
