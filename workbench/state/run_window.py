@@ -5,6 +5,7 @@ from peteos.trace import Span, Trace
 SIZE = 240
 STEP = SIZE // 3
 CHILD_PAGE = 300
+_END = 2**62
 
 
 class RunWindow:
@@ -37,7 +38,7 @@ class RunWindow:
 
     def to_end(self) -> None:
         if self.has_later:
-            self._move(self._back_from(self._last_number() + 1, SIZE - STEP))
+            self._move(self._back_from(_END, SIZE - STEP))
 
     def earlier(self) -> None:
         self._move(self._back_from(self.items[0].number, STEP))
@@ -75,23 +76,7 @@ class RunWindow:
         self.children = children[: self._child_limit]
         self.has_more_children = len(children) > self._child_limit
 
-    def _last_number(self) -> int:
-        """Find the last item by doubling a stride while there are items beyond it, then halving it."""
-        last, stride = self.items[-1].number, SIZE
-        while stride:
-            beyond = self._trace.items(self.run.id, after=last + stride - 1, limit=1)
-            last, stride = (beyond[0].number, stride * 2) if beyond else (last, stride // 2)
-        return last
-
     def _back_from(self, number: int, count: int) -> int:
-        """The `after` of the page that starts `count` items before `number`. Other runs share the numbers."""
-        found: list[int] = []
-        high, stride = number - 1, count
-        while len(found) < count:
-            if high <= self.run.number:
-                return 0
-            low = max(high - stride, self.run.number)
-            page = self._trace.items(self.run.id, after=low, limit=high - low)
-            found[:0] = [item.number for item in page if item.number <= high]
-            high, stride = low, stride * 2
-        return found[-count] - 1
+        """The `after` of the page that starts `count` items before `number`."""
+        found = self._trace.items_before(self.run.id, before=number, limit=count + 1)
+        return found[0].number if len(found) > count else 0

@@ -83,6 +83,7 @@ class Subject:
         elif span and span.kind == "approval":
             span = workspace.trace.span(span.cause)
         self.span = span
+        self._by_kind: dict[type[Event], list[Event]] = {}
 
     @property
     def kind(self) -> str:
@@ -126,4 +127,8 @@ class Subject:
         return node.functions.get(self.selection.function) if node else None
 
     def event(self, kind: type[E]) -> E | None:
-        return next((event for event in self.events if isinstance(event, kind)), None)
+        """The others are not loaded: one of them may hold a large image."""
+        if kind not in self._by_kind:
+            detail = self.workspace.trace.detail(self.span.id, only=kind) if self.span else None
+            self._by_kind[kind] = detail.events if detail else []
+        return next((event for event in self._by_kind[kind] if isinstance(event, kind)), None)

@@ -25,6 +25,8 @@ _TRACKS = {kind: kind for kind in KINDS} | {"model": "work", "tool": "work"}
 ROW_HEIGHTS = {"run": 3, "work": 16, "approval": 14, "pause": 14, "queue": 9, "lock": 14}
 ROW_GAP = 2
 _LANE_PADDING = 3
+_NO_FAILURES = array("q")
+"""Shared by most rows, of which there are two for each object."""
 
 
 class Row:
@@ -40,9 +42,9 @@ class Row:
         self.height = ROW_HEIGHTS[track]
         self.top = 0
         self.starts, self.ends, self.numbers = array("q"), array("q"), array("q")
-        self.tones = array("b")
+        self.tones = bytearray()
         self.labels: list[str] = []
-        self.failures = array("q")
+        self.failures = _NO_FAILURES
         """The indexes of the spans that failed."""
         self.free_at = 0
         self.root = ""
@@ -71,22 +73,22 @@ class Spot(NamedTuple):
 class _Track:
     """The rows of one sort in a lane. A span goes into the highest that is free."""
 
-    __slots__ = ("_busy", "_free", "rows")
+    __slots__ = ("_heaps", "rows")
 
     def __init__(self, object: str, name: str) -> None:
         self.rows = [Row(object, name, 0)]
-        # The first row takes nearly every span, and stays out of the heaps.
-        self._busy: list[tuple[int, int]] = []
-        self._free: list[int] = []
+        # The busy rows and the free ones. The first row takes nearly every span, and stays out of them.
+        self._heaps: tuple[list[tuple[int, int]], list[int]] | None = None
 
     def take(self, start: int) -> Row:
         first = self.rows[0]
         if first.free_at <= start:
             return first
-        while self._busy and self._busy[0][0] <= start:
-            heappush(self._free, heappop(self._busy)[1])
-        while self._free:
-            row = self.rows[heappop(self._free)]
+        busy, free = self._heaps = self._heaps or ([], [])
+        while busy and busy[0][0] <= start:
+            heappush(free, heappop(busy)[1])
+        while free:
+            row = self.rows[heappop(free)]
             if row.free_at <= start:
                 return row
             self.give_back(row)  # The clock went back.
@@ -94,7 +96,8 @@ class _Track:
         return self.rows[-1]
 
     def give_back(self, row: Row) -> None:
-        heappush(self._busy, (row.free_at, row.depth))
+        if self._heaps and row.depth:
+            heappush(self._heaps[0], (row.free_at, row.depth))
 
 
 class Lane:
@@ -234,6 +237,7 @@ class Timeline:
         else:
             time = row.ends[-1] = row.free_at = max(extent.start_ns, extent.end_ns)
             if outcome == FAILED:
+                row.failures = row.failures or array("q")
                 row.failures.append(len(row) - 1)
             if row.depth:
                 self.lanes[row.object].tracks[row.track].give_back(row)

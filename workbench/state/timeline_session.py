@@ -31,6 +31,8 @@ class TimelineSession:
         self._seeking: Selection | None = workspace.selection
         self._target: Span | None = None
         self._stale = True
+        self._unchecked: list[int] = []
+        """Open spans that may have ended. A step looks at a slice of them."""
         self._picking = False
         workspace.stored.connect(self._stored)
         workspace.replaced.connect(self._replaced)
@@ -40,6 +42,11 @@ class TimelineSession:
     @property
     def loading(self) -> bool:
         return self._scope is not None and self._extents.behind
+
+    @property
+    def has_more(self) -> bool:
+        """Whether another step is due."""
+        return self._scope is not None and (self._stale or self._extents.behind or bool(self._unchecked))
 
     def show_all_runs(self, on: bool) -> None:
         self.all_runs = on
@@ -55,7 +62,7 @@ class TimelineSession:
         if self._seeking:
             self._resolve(self._seeking)
         self._rescope()
-        if self._scope is not None and (self._stale or self._extents.behind):
+        if self.has_more:
             self._load()
         self.timeline.advance(time.time_ns(), self.workspace.active_runs)
         if self._target and (spot := self.timeline.find(self._target)):
@@ -112,12 +119,20 @@ class TimelineSession:
         try:
             # Ends are read last: a span that ended before a new one began must have left its row by then.
             new = self._extents.read(SLICE // 3 if self.workspace.flooded else SLICE)
-            ended = self._extents.ended(self.timeline.open)
+            ended = self._extents.ended(self._to_check({extent.object for extent in new}))
         except TraceError:
             self._scope = None  # The cursor may have passed spans, so the next step starts again.
             raise
         self.timeline.update(ended, new)
-        self._stale = False
+
+    def _to_check(self, objects: set[str]) -> set[int]:
+        """The open spans of these objects' lanes, and the next slice of all."""
+        waiting = self.timeline.open
+        if self._stale and not self._unchecked:
+            self._stale, self._unchecked = False, list(waiting)
+        numbers = {number for number in self._unchecked[-SLICE:] if number in waiting}
+        del self._unchecked[-SLICE:]
+        return numbers | {number for number, row in waiting.items() if row.object in objects}
 
     def _rescope(self) -> None:
         root = None if self.all_runs else self.root

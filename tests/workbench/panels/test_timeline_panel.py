@@ -15,7 +15,7 @@ from tests.support.tape import MS, Tape
 from workbench import theme
 from workbench.panels.timeline import TimelinePanel
 from workbench.panels.timeline.canvas import AXIS, GUTTER
-from workbench.state import Selection, Workspace
+from workbench.state import Selection, Workspace, timeline_session
 from workbench.state.timeline_session import SLICE
 
 Key, LEFT = Qt.Key, Qt.MouseButton.LeftButton
@@ -263,7 +263,9 @@ def test_a_damaged_trace_is_named_in_the_panel(bench):
     assert "a.ptrace holds a damaged span" in bench.panel.hint.text()
 
 
-def test_a_real_run_appears_live_and_the_panel_rests_once_it_is_stopped(workspace, qtbot):
+@pytest.mark.parametrize("step", [timeline_session.SLICE, 3])
+def test_a_real_run_appears_live_and_the_panel_rests_once_it_is_stopped(workspace, qtbot, monkeypatch, step):
+    monkeypatch.setattr(timeline_session, "SLICE", step)
     panel = TimelinePanel(workspace)
     qtbot.addWidget(panel)
     panel.show()

@@ -1,5 +1,8 @@
 """Keeps the conversation in step with the shared selection, the store and the live events."""
 
+from collections import Counter
+from time import monotonic
+
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
 
 from peteos.debug import PERSON
@@ -23,6 +26,11 @@ from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
 from workbench.widgets.pictures import pictures_of
 
+_STORED_WITHIN = 0.25
+_RACING_EVENTS = 16
+"""With so many in batch after batch, rows pass too fast to read, and drawing each would slow the run."""
+_RACING_FRAME = 0.1
+
 
 def _rule() -> QWidget:
     rule = QWidget(autoFillBackground=True)
@@ -40,8 +48,9 @@ class ConversationPanel(QWidget):
         self._transcript = Transcript(workspace.trace, self._history)
         self._awaited = False
         """Whether the selection is of something that the store does not have yet."""
-        self._request = ""
-        """The latest request of a run on show. Its words cannot be seen until it has a row."""
+        self._expecting_until = 0.0
+        """A run on show has moved, and its new row must not wait for a flood's slow frames."""
+        self._racing_until, self._was_quick = 0.0, False
         self._choosing = False
         self._played = "", ""
         self.model = TranscriptModel(workspace, self)
@@ -138,8 +147,11 @@ class ConversationPanel(QWidget):
         self._on_selection(self._workspace.selection)
 
     def _on_stored(self) -> None:
+        if monotonic() < self._racing_until:
+            self._reread_soon.ask_rested(_RACING_FRAME)
+            return
         self._reread_soon()
-        if self._reread_soon.pending and (self._awaited or self._request):
+        if self._reread_soon.pending and (self._awaited or monotonic() < self._expecting_until):
             self._reread_soon.ask_rested()
 
     def _reread(self) -> None:
@@ -151,18 +163,23 @@ class ConversationPanel(QWidget):
         if self.view.following:
             self._transcript.to_end()
         self._update()
-        if not self.view.following or ("model", self._request) in self.model.rows:
-            self._request = ""
 
     def _on_events(self, events: list[Event]) -> None:
         shown = {self._workspace.selection.run, *(entry.span.run for entry in self.model.entries)} - {""}
-        events = [event for event in events if event.run in shown]
-        kinds = set(map(type, events))
-        if ModelRequested in kinds:
-            self._request = next(event.span for event in reversed(events) if type(event) is ModelRequested)
-        if kinds & {RunPaused, RunResumed}:
+        kinds = Counter(type(event) for event in events if event.run in shown)
+        if not kinds:
+            return
+        moves, now = kinds.total() - kinds[TextDelta], monotonic()
+        if moves >= _RACING_EVENTS and self._was_quick and now < self._expecting_until:
+            self._racing_until = now + _RACING_FRAME
+        self._was_quick = moves >= _RACING_EVENTS
+        if moves:
+            self._expecting_until = now + _STORED_WITHIN
+        if RunPaused in kinds or RunResumed in kinds:
             self.model.forget("model", "tool")  # An open one says whether it is paused.
-        if kinds:
+        if now < self._racing_until:
+            self._restate_soon.ask(_RACING_FRAME)
+        else:
             (self._restate if TextDelta in kinds else self._restate_soon)()
 
     def _restate(self) -> None:

@@ -163,7 +163,7 @@ class TimelinePanel(QWidget):
             self._to_reveal = False
             if session.picked:
                 self.canvas.reveal(session.picked)
-        if session.loading:
+        if session.has_more:
             self._wake()
         elif importing:
             self._wake(_FRAME_MS)
