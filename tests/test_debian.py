@@ -36,6 +36,7 @@ class Debian:
         apart = ["unshare", "--pid", "--kill-child", f"--mount-proc={self.folder / 'proc'}"]
         home = "/root" if user == "root" else f"/home/{user}"
         env = {**self.env, "HOME": home, "PATH": "/usr/sbin:/usr/bin" if user == "root" else "/usr/bin"}
+        script += "\nexit"  # Keeps the shell as process 1, which Xvfb would not tell that it is ready.
         inside = ["/usr/bin/env", "-i", "-C", home, *map("=".join, env.items()), "bash", "-c", script]
         return subprocess.run(
             [*apart, *([] if network else ["--net"]), "chroot", f"--userspec={user}", self.folder, *inside],
