@@ -118,7 +118,7 @@ class RemoteCall:
         kinds = load_ray().exceptions
         what = "has died" if isinstance(error, kinds.ActorDiedError) else "cannot be reached"
         lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("\t")]
-        said = keys.hide(shorten(" ".join(lines), 1000))
+        said = keys.hide(shorten(" ".join(lines).partition(" Some common causes")[0], 1000))
         raise RemoteError(f"The Ray actor of {self._name} {what}. Ray says: {said}") from error
 
     async def _listen(self, until: float = math.inf) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from time import monotonic_ns
+from time import perf_counter_ns
 
 from peteos.debug.attach.codec import encode
 from peteos.ray.messages import Item
@@ -54,7 +54,7 @@ class Outbox:
             await self._filled.wait()
         with self._moved:
             items, self._items = self._items, []
-        return monotonic_ns(), items
+        return perf_counter_ns(), items
 
     def close(self) -> None:
         with self._moved:

@@ -1,6 +1,6 @@
 """Gives an actor's events to the caller's observers, on the caller's clocks and with its sequence numbers."""
 
-from time import monotonic_ns
+from time import perf_counter_ns
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -29,18 +29,18 @@ class Relay:
         """The span of each run's latest request."""
         self._spans = OpenSpans()
         self._offset: int | None = None
-        self._latest = monotonic_ns()
+        self._latest = perf_counter_ns()
         if observers:
             keys.add(keys.find())
 
     def arrived(self, sent_ns: int) -> None:
         """The batch that came fastest tells best how the two monotonic clocks differ."""
-        offset = monotonic_ns() - sent_ns
+        offset = perf_counter_ns() - sent_ns
         self._offset = offset if self._offset is None else min(offset, self._offset)
 
     def mark(self) -> None:
         """Something was reported here, which no later event may seem to precede."""
-        self._latest = monotonic_ns()
+        self._latest = perf_counter_ns()
 
     def pass_on(self, event: Event, only: str = "") -> None:
         is_top = self._run is not None and event.run == self._run.id
@@ -59,7 +59,7 @@ class Relay:
             fields["output_recipe"] = self._run.output.recipe
         else:
             self._spans.note(event)
-        self._latest = min(max(event.mono_ns + (self._offset or 0), self._latest), monotonic_ns())
+        self._latest = min(max(event.mono_ns + (self._offset or 0), self._latest), perf_counter_ns())
         emit_fields((self.tokens[only],) if only else self._observers, type(event), fields, self._latest)
 
     def _place(self, is_top: bool) -> dict[str, Any]:

@@ -11,10 +11,12 @@ import tempfile
 import threading
 import uuid
 from concurrent.futures import Future, InvalidStateError
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from unittest import mock
+
+from peteos._scope import Scope
 
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = {
@@ -25,34 +27,40 @@ ENVIRONMENT = {
 }
 
 
+@cache
+def _folder():
+    """One for the process, since Ray makes its token in the first home and remembers that it has."""
+    return tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
+
+
 @contextlib.contextmanager
 def local_cluster(**options):
     """Ray reads the environment as it is imported, so import it only inside the block."""
-    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
-        kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-        # Workers inherit this, and so get no key, proxy or configuration of the user's.
-        private = {**kept, **ENVIRONMENT, "HOME": folder, "USERPROFILE": folder}
-        with mock.patch.dict(os.environ, private, clear=True), contextlib.chdir(folder):
-            import ray
+    folder = _folder().name
+    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    # Workers inherit this, and so get no key, proxy or configuration of the user's.
+    private = {**kept, **ENVIRONMENT, "HOME": folder, "USERPROFILE": folder}
+    with mock.patch.dict(os.environ, private, clear=True), contextlib.chdir(folder):
+        import ray
 
-            assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "Ray was imported too early."
-            # With the dashboard and usage reports off, this process still asks cloud metadata servers.
-            with mock.patch.object(ray._private.node.Node, "start_api_server"):
-                ray.init(
-                    "local",
-                    num_cpus=2,
-                    num_gpus=0,
-                    resources={"TPU": 0, "ledger": 100},  # A TPU would be looked up in cloud metadata too.
-                    include_dashboard=False,
-                    object_store_memory=300 * 2**20,
-                    logging_level=logging.ERROR,
-                    _temp_dir=folder,
-                    **options,
-                )
-        try:
-            yield ray
-        finally:
-            ray.shutdown()
+        assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "Ray was imported too early."
+        # With the dashboard and usage reports off, this process still asks cloud metadata servers.
+        with mock.patch.object(ray._private.node.Node, "start_api_server"):
+            ray.init(
+                "local",
+                num_cpus=2,
+                num_gpus=0,
+                resources={"TPU": 0, "ledger": 100},  # A TPU would be looked up in cloud metadata too.
+                include_dashboard=False,
+                object_store_memory=300 * 2**20,
+                logging_level=logging.ERROR,
+                _temp_dir=folder,
+                **options,
+            )
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
 
 
 class RayError(Exception):
@@ -110,7 +118,10 @@ class _Handle:
             watching.cancel()
 
         async def wind_up():
-            await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
+            left = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in left:
+                task.cancel()
+            await asyncio.gather(*left, return_exceptions=True)
 
         await self._actor._on_its_loop(wind_up())
 
@@ -148,6 +159,11 @@ class _ThreadedRay(ModuleType):
         return SimpleNamespace(get_actor_id=lambda: self.newest.hex)
 
 
+def _as_in_a_process_of_its_own(scope, get=Scope.get):
+    """What a test installs for every thread would not reach an actor."""
+    return scope._local.get() if threading.current_thread().name == "peteos object" else get(scope)
+
+
 @contextlib.contextmanager
 def threads_for_ray():
     ray, before = _ThreadedRay(), sys.modules.get("ray")
@@ -155,7 +171,8 @@ def threads_for_ray():
     thread.start()
     sys.modules["ray"] = ray
     try:
-        yield ray
+        with mock.patch.object(Scope, "get", _as_in_a_process_of_its_own):
+            yield ray
     finally:
         for actor in ray.actors:
             asyncio.run_coroutine_threadsafe(actor.stop(), ray.loop).result(10)

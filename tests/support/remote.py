@@ -8,6 +8,7 @@ import threading
 import time
 from dataclasses import dataclass
 from operator import attrgetter
+from pathlib import Path
 
 from peteos import AgenticObject, agentic_object, tool
 from peteos import events as ev
@@ -57,7 +58,7 @@ def assert_whole(events):
     assert [event.seq for event in events] == sorted({event.seq for event in events})
     times = [event.mono_ns for event in events]
     assert times == sorted(times)
-    assert 0 <= time.monotonic_ns() - times[0] < 60e9
+    assert 0 <= time.perf_counter_ns() - times[0] < 60e9
     assert all(0 <= time.time_ns() - event.wall_ns < 60e9 for event in events)
     for start, end in [
         (ev.RunStarted, ev.RunFinished),
@@ -123,6 +124,11 @@ class Billing(AgenticObject):
     @tool
     def block(self, seconds: float) -> None:
         time.sleep(seconds)
+
+    @tool
+    def block_until(self, file: Path) -> None:
+        while not file.exists():
+            time.sleep(0.005)
 
     @tool
     def crash(self) -> None:
