@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
+from PySide6.QtCore import QModelIndex, QObject, Qt
+from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QHeaderView, QStackedLayout, QWidget
 
 from peteos.debug import Notice, Origin, TrialMoved
@@ -32,46 +33,29 @@ _OPEN_DEPTH = 3
 _Role = Qt.ItemDataRole
 
 
-class ObjectsModel(QAbstractItemModel):
+class ObjectsModel(QStandardItemModel):
+    """Qt holds the shape, but no data: for a new row it goes through all of them, which is slow in Python."""
+
     def __init__(self, workspace: Workspace, parent: QObject | None = None) -> None:
-        super().__init__(parent)
+        super().__init__(0, 2, parent)
         self._objects = objects = objects_of(workspace)
         self._instances = instances_of(workspace)
         self._changed: set[str] = set()
         self.cutting = False
         self._update_soon = Paced(workspace, self, self._update)
         # The state grows first; views may see only the rows that they have been told of.
-        self._counts: dict[Row, int] = {}
+        self._told: dict[Row, list[Row]] = {}
+        self.rowsRemoved.connect(self._untell)  # Before any view is connected.
         self._insert([objects.top, *(node.rows[0] for node in objects.nodes.values())])
         listen(self, objects.grown, self._insert)
         listen(self, objects.changed, self._note_changed)
-        listen(self, objects.cutting, self._begin_cut)
-        listen(self, objects.cut, self._end_cut)
+        listen(self, objects.cutting, self._cut)
 
     def row_at(self, index: Index) -> Row:
-        row: Row = index.internalPointer() or self._objects.top
-        return row
+        return self._told[self.row_at(index.parent())][index.row()] if index.isValid() else self._objects.top
 
     def index_of(self, row: Row, column: int = 0) -> QModelIndex:
-        return self.createIndex(row.position, column, row) if row.parent else QModelIndex()
-
-    def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
-        above = self.row_at(parent)
-        if 0 <= row < self._counts.get(above, 0) and 0 <= column < 2:
-            return self.createIndex(row, column, above.children[row])
-        return TOP
-
-    def parent(self, index: Index) -> QModelIndex:  # type: ignore[override]
-        return self.index_of(self.row_at(index).parent or self._objects.top)
-
-    def rowCount(self, parent: Index = TOP) -> int:
-        return self._counts.get(self.row_at(parent), 0) if parent.column() < 1 else 0
-
-    def hasChildren(self, parent: Index = TOP) -> bool:
-        return self.rowCount(parent) > 0
-
-    def columnCount(self, parent: Index = TOP) -> int:
-        return 2
+        return self.index(row.position, column, self.index_of(row.parent)) if row.parent else QModelIndex()
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         if not index.isValid():
@@ -133,22 +117,24 @@ class ObjectsModel(QAbstractItemModel):
     def _insert(self, parents: list[Row]) -> None:
         # Parents first, so that a view knows a row before it hears of its children.
         for parent in sorted(parents, key=lambda row: row.depth):
-            first, count = self._counts.get(parent, 0), len(parent.children)
-            if count > first:
-                self.beginInsertRows(self.index_of(parent), first, count - 1)
-                self._counts[parent] = count
-                self.endInsertRows()
+            if new := parent.children[(first := len(self._told.get(parent, ()))) :]:
+                index = self.index_of(parent)
+                if not self.columnCount(index):
+                    self.insertColumns(0, 2, index)
+                self._told.setdefault(parent, []).extend(new)
+                self.insertRows(first, len(new), index)
 
-    def _begin_cut(self, parent: Row, first: int, last: int) -> None:
+    def _cut(self, parent: Row, first: int, last: int) -> None:
         self.cutting = True
-        self.beginRemoveRows(self.index_of(parent), first, last)
-
-    def _end_cut(self, parent: Row, rows: list[Row]) -> None:
-        self._counts[parent] = len(parent.children)
-        self.endRemoveRows()
+        self.removeRows(first, last - first + 1, self.index_of(parent))
         self.cutting = False
-        for row in rows:
-            self._counts.pop(row, None)
+
+    def _untell(self, parent: QModelIndex, first: int, last: int) -> None:
+        told = self._told[self.row_at(parent)]
+        gone = told[first : last + 1]
+        del told[first : last + 1]
+        for row in gone:
+            gone += self._told.pop(row, ())
 
     def _note_changed(self, changed: set[str]) -> None:
         self._changed |= changed
@@ -187,6 +173,7 @@ class ObjectsPanel(QWidget):
         self.model = ObjectsModel(workspace, self)
         self.tree = _Tree("Object tree")
         self.tree.setModel(self.model)
+        self.tree.setEditTriggers(_Tree.EditTrigger.NoEditTriggers)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         header = self.tree.header()
         header.setStretchLastSection(False)

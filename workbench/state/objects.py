@@ -107,8 +107,6 @@ class Objects:
         """The objects that are new, or have a new status, path or function."""
         self.cutting: Signal[[Row, int, int]] = Signal()
         """A parent, and the first and last position of the children that it is about to lose."""
-        self.cut: Signal[[Row, list[Row]]] = Signal()
-        """That parent, and all the rows that have gone, with those under them."""
         self.forgotten: Signal[[set[str]]] = Signal()
         self.has_forgotten = False
         self._gone: dict[str, None] = {}
@@ -210,14 +208,12 @@ class Objects:
             row.position -= len(rows)
         for row in rows:
             rows += row.children
+            row.children.clear()  # Else they would wait for a full garbage collection.
             if row.parent and not row.function:
                 self.nodes[row.object].rows.remove(row)
                 self._links.pop((row.parent.object, row.object), None)
                 if self._held.get((row.parent.object, row.path)) is row:
                     del self._held[row.parent.object, row.path]
-        self.cut.emit(parent, rows)
-        for row in rows:
-            row.children.clear()  # Else they would wait for a full garbage collection.
 
     def _see(self, event: ev.ObjectSeen) -> None:
         parent = self.nodes.get(event.parent)
