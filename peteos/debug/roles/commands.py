@@ -1,6 +1,7 @@
 """The plain data of the role editor."""
 
 import re
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -11,7 +12,12 @@ from peteos.events import RoleSnapshot
 _BLANK_START = re.compile(r"[\s\ufeff]*")
 
 
-class Override(Struct, frozen=True):
+def _plain_ends(text: str) -> str:
+    # Looking for one character is far quicker than for two.
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+class Override(Struct, frozen=True, dict=True):
     """What is laid over a class's own role. An empty field changes nothing."""
 
     model: str = ""
@@ -24,8 +30,12 @@ class Override(Struct, frozen=True):
 
     def storable(self) -> "Override":
         """The part that is saved, as a folder gives it back."""
+        return self._storable
+
+    @cached_property
+    def _storable(self) -> "Override":
         description, prompt = (
-            _BLANK_START.sub("", text, 1).replace("\r\n", "\n").replace("\r", "\n").strip()
+            _plain_ends(_BLANK_START.sub("", text, 1)).strip()
             for text in (self.description, self.system_prompt)
         )
         return Override("" if self.model == ".*" else self.model, description, prompt)

@@ -1,5 +1,6 @@
 """The rows in which the user says what each group of trials runs under."""
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QVBoxLayout, QWidget
 
 from peteos.debug import MAX_VARIANTS, PERSON, Override, Variant
@@ -45,8 +46,11 @@ class Variants(QWidget):
         self._column.setContentsMargins(0, 0, 0, 0)
         self._column.setSpacing(8)
         listen(self, workspace.models_changed, self._offer)
-        listen(self, self._drafts.changed, lambda _: self._offer())
+        listen(self, self._drafts.changed, lambda _: self._offer() if self.isVisible() else None)
         self.add()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._offer()
 
     def add(self) -> None:
         model = self.rows[-1].model.chosen if self.rows else ""

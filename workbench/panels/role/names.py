@@ -1,12 +1,16 @@
 """The list of roles, each with a word on its state."""
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QStandardItem, QStandardItemModel
+from typing import Any
+
+from PySide6.QtCore import QStringListModel, Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
 from workbench import theme
 from workbench.state.roles import Roles
-from workbench.widgets.noted_tree import NOTE_ROLE, NotedTree
+from workbench.widgets.noted_tree import NOTE_ROLE, Index, NotedTree
+
+_Role = Qt.ItemDataRole
+_STATE_ROLES = {NOTE_ROLE, _Role.AccessibleDescriptionRole, _Role.DecorationRole}
 
 
 def state_of(roles: Roles, name: str) -> tuple[str, str, str]:
@@ -28,15 +32,29 @@ def state_of(roles: Roles, name: str) -> tuple[str, str, str]:
     return "from code" if files.differs(name) else "saved", "user", "accent"
 
 
+class _Names(QStringListModel):
+    """A role's state is worked out only when its row is drawn."""
+
+    def __init__(self, roles: Roles, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._roles = roles
+
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
+        if role not in _STATE_ROLES or not index.isValid():
+            return super().data(index, role)
+        note, icon, tint = state_of(self._roles, super().data(index))
+        return theme.icon(icon, tint) if role == _Role.DecorationRole else note
+
+
 class RoleNames(QWidget):
     chosen = Signal(str)
 
     def __init__(self, roles: Roles) -> None:
         super().__init__()
         self._roles = roles
-        self._items: dict[str, QStandardItem] = {}
+        self._rows: dict[str, int] = {}
         self._current = ""
-        self._model = QStandardItemModel(self)
+        self._model = _Names(roles, self)
         self.filter = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
         self.filter.setAccessibleName("Filter the roles")
         self.tree = NotedTree("Roles")
@@ -45,52 +63,36 @@ class RoleNames(QWidget):
         self.tree.setModel(self._model)
         self._filling = False
         self.tree.selectionModel().selectionChanged.connect(self._on_selection)
-        self.filter.textChanged.connect(lambda: self.update_names(set()))
+        self.filter.textChanged.connect(lambda: self.update_names())
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.filter)
         column.addWidget(self.tree)
 
     def note(self, name: str) -> str:
-        return str(self._items[name].data(NOTE_ROLE))
+        return str(self._model.index(self._rows[name]).data(NOTE_ROLE))
 
     def shown(self) -> list[str]:
-        return list(self._items)
+        return list(self._rows)
 
-    def update_names(self, changed: set[str]) -> None:
+    def update_names(self) -> None:
         part = self.filter.text().casefold()
         names = {name for name in self._roles.names() if part in name.casefold()}
-        if names != self._items.keys():
-            self._fill(names)
+        if names == self._rows.keys():
+            self.tree.viewport().update()
             return
-        # One repaint, in place of a signal for each.
-        with QSignalBlocker(self._model):
-            for name in changed & names:
-                self._describe(name, self._items[name])
-        self.tree.viewport().update()
+        self._filling = True
+        self._rows = {name: row for row, name in enumerate(sorted(names, key=lambda n: (n.casefold(), n)))}
+        self._model.setStringList(self.shown())
+        self.show_current(self._current)
 
     def show_current(self, name: str) -> None:
         self._current, self._filling = name, True
-        if name in self._items:
-            self.tree.setCurrentIndex(self._items[name].index())
+        if name in self._rows:
+            self.tree.setCurrentIndex(self._model.index(self._rows[name]))
         else:
             self.tree.clearSelection()
         self._filling = False
-
-    def _fill(self, names: set[str]) -> None:
-        self._filling = True
-        self._model.setRowCount(0)
-        self._items = {name: QStandardItem(name) for name in sorted(names, key=lambda n: (n.casefold(), n))}
-        for name, item in self._items.items():
-            self._describe(name, item)
-        self._model.invisibleRootItem().appendRows(list(self._items.values()))
-        self.show_current(self._current)
-
-    def _describe(self, name: str, item: QStandardItem) -> None:
-        note, icon, tint = state_of(self._roles, name)
-        item.setData(note, NOTE_ROLE)
-        item.setData(note, Qt.ItemDataRole.AccessibleDescriptionRole)
-        item.setIcon(theme.icon(icon, tint))
 
     def _on_selection(self) -> None:
         if not self._filling and (selected := self.tree.selectedIndexes()):

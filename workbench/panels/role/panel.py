@@ -33,6 +33,7 @@ from workbench.widgets.format import counted, one_line, plain_tip
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 
+_GATHER_MS = 100
 _APPLY_TIP = (
     "Give this role to the objects that exist already. Their open threads keep their history and their "
     "hooks' text, and get the new prompt and model from their next run."
@@ -67,7 +68,7 @@ class RolePanel(QWidget):
         self._follow = True
         """Whether to show the role of what is selected, as soon as it is known."""
         self._repeating = False
-        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon = QTimer(self, singleShot=True, interval=_GATHER_MS)
         self._soon.timeout.connect(self._catch_up)
         self.commands: dict[str, QAction] = {}
         self.names = RoleNames(self._roles)
@@ -203,7 +204,8 @@ class RolePanel(QWidget):
     def _on_change(self, names: set[str]) -> None:
         self._stale |= names
         if len(names) == 1 and self.name not in names:
-            self._soon.start()  # Saving many roles reports each by itself.
+            if not self._soon.isActive():  # Saving many roles reports each by itself.
+                self._soon.start()
         else:
             self._catch_up()
 
@@ -212,7 +214,7 @@ class RolePanel(QWidget):
             self._enable()
             return
         stale, self._stale = self._stale, set()
-        self.names.update_names(stale)
+        self.names.update_names()
         known = self._roles.names()
         if self._follow and (selected := self._selected_role()):
             self.show_role(selected)
@@ -293,9 +295,10 @@ class RolePanel(QWidget):
 
     def _saved(self, names: list[str]) -> None:
         files = self._files
-        held = [n for n in names if n in files.conflicts or n in files.commented or n in files.failures]
+        self._catch_up()
+        held = {n for n in names if n in files.conflicts or n in files.commented or n in files.failures}
         if held:
-            self.show_role(self.name if self.name in held else held[0])
+            self.show_role(self.name if self.name in held else min(held))
         if saved := [name for name in names if name not in held]:
             hooked = [name for name in saved if self._drafts[name].override.hooks]
             lost = f"Hooks are code, so those of {', '.join(hooked)} are not saved. " if hooked else ""

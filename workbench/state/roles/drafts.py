@@ -35,8 +35,8 @@ class Step(NamedTuple):
     drafts: dict[str, Draft | None]
 
 
-def _effect(override: Override | None) -> Override | None:
-    return override and replace(override.storable(), hooks=override.hooks)
+def _effect(override: Override | None) -> tuple[Override, tuple[str, ...]] | None:
+    return (override.storable(), override.hooks) if override else None
 
 
 def merge(canonical: RoleSnapshot, override: Override) -> Role:
