@@ -17,6 +17,7 @@ from peteos.trace.finding.search import Hit, Results, SearchIndex
 from peteos.trace.finding.summary import Share, Summary, summarize
 from peteos.trace.format import TraceError, in_memory, memory_path
 from peteos.trace.ledger import Ledger, Tally, tally_run
+from peteos.trace.payloads import MEDIA_LEFT_OUT
 from peteos.trace.prices import load_prices, price_of
 from peteos.trace.reader import Trace
 from peteos.trace.rows import PREVIEW_LENGTH, ObjectRow, Span, SpanDetail, SpanKind, UnknownEvent
@@ -26,6 +27,7 @@ from peteos.trace.writer import TraceWriter, record
 __all__ = [
     "ERROR_STATUSES",
     "MAX_QUERY",
+    "MEDIA_LEFT_OUT",
     "PREVIEW_LENGTH",
     "TITLE_LENGTH",
     "AttributeHistory",

@@ -12,6 +12,8 @@ from peteos.events import AnyEvent, Event, ModelRequested
 from peteos.trace.packing import unpack
 from peteos.trace.rows import Span, UnknownEvent
 
+MEDIA_LEFT_OUT = "characters of media left out"
+_LONGEST_MEDIA = 10_000
 _MOST_IDS = 2_000_000
 _MOST_DEPTH = 32
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -25,10 +27,15 @@ _decode_message = msgspec.json.Decoder(Message).decode
 
 
 class Payloads:
-    """`value` runs a query and returns its one value. A damaged file raises ValueError or LookupError."""
+    """`value` runs a query and returns its one value. A damaged file raises ValueError or LookupError.
 
-    def __init__(self, value: Callable[..., Any]) -> None:
-        self._value = value
+    With `peek`, which gives the first bytes and the size of a row of `texts`, long data URLs are not loaded.
+    """
+
+    def __init__(
+        self, value: Callable[..., Any], peek: Callable[[int], tuple[bytes, int]] | None = None
+    ) -> None:
+        self._value, self._peek = value, peek
 
     def events(self, span: Span, only: type[Event] | None = None) -> list[Event]:
         bodies = self._bodies(span.run, span.id)
@@ -95,7 +102,21 @@ class Payloads:
         return _decode_message(body)
 
     def _fields(self, body: msgspec.Raw) -> Any:
-        return self._unpack(msgspec.json.decode(body))
+        fields = msgspec.json.decode(body)
+        if self._peek and isinstance(fields, dict):
+            for part in fields.get("content_parts", ()):
+                match part:
+                    case {"url": {"$text": str(digest)}}:
+                        part["url"] = self._stand_in(digest) or part["url"]
+        return self._unpack(fields)
+
+    def _stand_in(self, digest: str) -> str:
+        row = self._value("SELECT number FROM texts WHERE hash = ?", digest)
+        start, size = self._peek(row) if self._peek and row else (b"", 0)
+        if size <= _LONGEST_MEDIA or start[:5].lower() != b"data:":
+            return ""
+        kind = start.partition(b",")[0].decode(errors="replace")
+        return f"{kind},… ({size:,} {MEDIA_LEFT_OUT}; hash {digest[:12]})"
 
     def _unpack(self, body: Any) -> Any:
         return unpack(body, self._resolve)

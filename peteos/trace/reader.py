@@ -28,6 +28,10 @@ _TEXTS = ("preview", "result", "message", "settings")
 _BARE_COLUMNS = ", ".join("''" if name in _TEXTS else name for name in Span.__struct_fields__)
 _BARE_SPANS = f"SELECT json_group_array(json_array({_BARE_COLUMNS})) FROM spans"
 _OBJECTS = f"SELECT json_group_array(json_array({', '.join(ObjectRow.__struct_fields__)})) FROM objects"
+_FIRST_SEEN = """SELECT count(*) FROM objects o
+    WHERE recording = ?1 AND class_name = ?2 AND number > ?3 AND number <= ?4 AND NOT EXISTS (
+        SELECT 1 FROM objects WHERE id = o.id AND +recording = ?1 AND +class_name = ?2 AND +number < o.number
+    )"""
 _decode_spans = msgspec.json.Decoder(list[Span], strict=False).decode
 _decode_objects = msgspec.json.Decoder(list[ObjectRow]).decode
 
@@ -42,7 +46,9 @@ class Trace:
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self._db = open_trace(self.path, write=False)
-        self._payloads = Payloads(self._value)
+        self._payloads, self._without_media = Payloads(self._value), Payloads(self._value, self._peek)
+        self._counted: dict[tuple[object, ...], tuple[int, int]] = {}
+        """For each class of a recording, the number and place of the instance last asked for."""
 
     def __enter__(self) -> Self:
         return self
@@ -57,6 +63,7 @@ class Trace:
         """Read another trace from now on. If that is refused, this one stays open."""
         path = Path(path).expanduser()
         former, self._db, self.path = self._db, open_trace(path, write=False), path
+        self._counted.clear()
         former.close()
 
     def check(self) -> None:
@@ -128,11 +135,17 @@ class Trace:
 
     def instance(self, object: str) -> tuple[str, int] | None:
         """Return an object's class name, and its place among that class's objects in its recording."""
-        query = """SELECT class_name, (
-                SELECT count(DISTINCT id) FROM objects
-                WHERE recording = o.recording AND class_name = o.class_name AND number <= o.number
-            ) FROM (SELECT * FROM objects WHERE id = ? ORDER BY number LIMIT 1) AS o"""
-        return next(((str(name), place) for name, place in self._rows(query, object)), None)
+        query = """SELECT recording, class_name, number, removals FROM objects, changes
+            WHERE id = ? ORDER BY number LIMIT 1"""
+        for recording, name, number, removals in self._rows(query, object):
+            # Counted from the last one asked for, or a list of many would count them all for each row.
+            key = removals, recording, name
+            known, place = self._counted.get(key, (0, 0))
+            between = self._value(_FIRST_SEEN, recording, name, *sorted((known, number)))
+            place += between if number > known else -between
+            self._counted[key] = number, place
+            return str(name), place
+        return None
 
     def is_live(self, run: str) -> bool:
         """Whether a run is still being recorded, by any process. If not, and it has no end, it is unfinished.
@@ -199,16 +212,16 @@ class Trace:
         with self._reading():
             return SpanDetail(span, self._payloads.events(span, only)) if span else None
 
-    def message(self, id: str) -> Message | None:
-        """Return a whole message."""
+    def message(self, id: str, *, media: bool = True) -> Message | None:
+        """Return a whole message. Without `media`, a few words stand for the data of each long data URL."""
         with self._reading():
-            return self._payloads.message(id)
+            return (self._payloads if media else self._without_media).message(id)
 
-    def request(self, id: str) -> bytes | None:
-        """Return the body that a model span sent, exact but for masked secrets."""
-        span = self.span(id)
+    def request(self, id: str, *, media: bool = True) -> bytes | None:
+        """Return the body that a model span sent, exact but for masked secrets and any `media` left out."""
+        span, payloads = self.span(id), self._payloads if media else self._without_media
         with self._reading():
-            return self._payloads.request(span) if span and span.kind == "model" else None
+            return payloads.request(span) if span and span.kind == "model" else None
 
     def _page(self, source: str, where: str, *values: object, bare: bool = False) -> list[Span]:
         """Return spans by rising number. The last value is the limit. `bare` ones lack their texts."""
@@ -216,6 +229,10 @@ class Trace:
         query = f"{_BARE_SPANS if bare else _SPANS} WHERE number IN ({numbers})"
         with self._reading():
             return _decode_spans(self._value(query, *values))
+
+    def _peek(self, text: int) -> tuple[bytes, int]:
+        with self._db.blobopen("texts", "body", text, readonly=True) as body:
+            return body.read(200), len(body)
 
     def _value(self, query: str, *values: object) -> Any:
         rows = self._rows(query, *values)

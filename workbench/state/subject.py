@@ -105,7 +105,7 @@ class Subject:
     @cached_property
     def message(self) -> Message | None:
         return self.workspace.trace.message(
-            self.selection.message or (self.span.message if self.span else "")
+            self.selection.message or (self.span.message if self.span else ""), media=False
         )
 
     @cached_property

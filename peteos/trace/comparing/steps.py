@@ -78,7 +78,7 @@ def _said(message: Message) -> str:
 
 
 def _load(trace: Trace, kind: StepKind, span: str, message: str, call: str) -> str:
-    if message and (found := trace.message(message)):
+    if message and (found := trace.message(message, media=False)):
         if kind == "call":
             return next((each.arguments for each in found.tool_calls if each.id == call), "")
         return _said(found)
@@ -228,7 +228,7 @@ class StepReader:
         asked: dict[str, tuple[str, str, str]] = {}
         for id in self._before(items)[len(self._before(first_items)) if has_prompt else 0 :]:
             self._check()
-            if (message := self._trace.message(id)) is None:
+            if (message := self._trace.message(id, media=False)) is None:
                 continue
             text = _said(message)
             if message.role == "assistant":

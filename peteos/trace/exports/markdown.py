@@ -78,7 +78,7 @@ class _Transcript:
 
     def pieces(self) -> Iterator[str]:
         yield self._head()
-        for event in events(self._trace, self._run.id, sub_agents=False):
+        for event in events(self._trace, self._run.id, sub_agents=False, media=False):
             if isinstance(event, ev.ToolReturned):
                 yield from self._sub_agents([event.span])
             elif isinstance(event, ev.RunFinished):
@@ -159,12 +159,8 @@ class _Transcript:
                 return _block("**Evaluated** while paused", event.evaluated, "python")
             case ev.MessageWithdrawn():
                 return f"A queued message was {'edited' if event.replaced else 'dropped'}.\n\n"
-            case ev.MessageWithdrawn():
-                return f"A queued message was {'edited' if event.replaced else 'dropped'}.\n\n"
             case ev.RunPaused():
                 return f"Paused {_code(event.place)}.\n\n"
-            case ev.RunResumed() if event.evaluated:
-                return _block("**Evaluated**", event.evaluated, "python")
             case ev.RunFinished():
                 title = f"{_FINISHED.get(event.status, 'Stopped')} (run {self._number})"
                 return _block(self._heading(1, title), event.traceback.rstrip() or event.result)

@@ -35,7 +35,7 @@ class _Pages(Payloads):
         return (unpack(body, resolve) for _, body in rows)
 
 
-def stored(trace: Trace, run: str = "", *, sub_agents: bool = True) -> Iterator[Any]:
+def stored(trace: Trace, run: str = "", *, sub_agents: bool = True, media: bool = True) -> Iterator[Any]:
     """Yield the JSON data of a run's events, or of all, as far as they were stored at the start."""
     with trace._reading():
         numbers: Sequence[int]
@@ -47,14 +47,14 @@ def stored(trace: Trace, run: str = "", *, sub_agents: bool = True) -> Iterator[
         else:
             first, last = (trace._value(f"SELECT {end}(number) FROM events") or 0 for end in ("min", "max"))
             numbers = range(first, last + 1)
-        pages = _Pages(trace._value)
+        pages = _Pages(trace._value, None if media else trace._peek)
         for start in range(0, len(numbers), _PAGE):
             yield from pages.load(numbers[start : start + _PAGE])
 
 
-def events(trace: Trace, run: str = "", *, sub_agents: bool = True) -> Iterator[Event]:
+def events(trace: Trace, run: str = "", *, sub_agents: bool = True, media: bool = True) -> Iterator[Event]:
     with trace._reading():
-        yield from map(_event, stored(trace, run, sub_agents=sub_agents))
+        yield from map(_event, stored(trace, run, sub_agents=sub_agents, media=media))
 
 
 def runs_under(trace: Trace, parent: str = "") -> Iterator[Span]:

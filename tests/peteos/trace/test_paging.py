@@ -3,13 +3,14 @@
 import itertools
 import random
 from contextlib import closing
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
 
 from peteos.events import RunStarted
 from peteos.trace import Trace, TraceWriter
-from tests.support.traces import make_events, write_trace
+from tests.support.traces import Player, make_events, write_trace
 
 
 @pytest.fixture(scope="module")
@@ -142,3 +143,17 @@ def test_the_last_items_and_one_kind_of_event_are_read_alone(tmp_path):
         assert trace.items_before(run, before=items[2].number, limit=3) == items[:2]
         started = [event for event in trace.detail(run).events if type(event) is RunStarted]
         assert trace.detail(run, only=RunStarted).events == started != []
+
+
+def test_an_instance_has_the_same_place_in_whatever_order_they_are_asked_for(tmp_path):
+    write_trace(path := tmp_path / "a.ptrace", "short_runs", 100)
+    player, ids = Player(), [f"worker{n}" for n in range(20)]
+    steps = [partial(player.run, id, []) for id in (*ids, *ids[:5])]
+    with closing(TraceWriter(path)) as writer:
+        for event in itertools.chain(
+            player.run("lead", steps), player.run(ids[3], []), player.run("late", [])
+        ):
+            writer.add(event)
+    with Trace(path) as trace:
+        for place, id in random.Random(0).choices(list(enumerate(["lead", *ids, "late"], 1)), k=80):
+            assert trace.instance(id) == ("Desk", place)

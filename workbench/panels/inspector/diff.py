@@ -26,9 +26,8 @@ def _read(request: Span, trace: Trace, unwanted: Callable[[], bool]) -> list[Pie
     previous = previous_request(trace, request)
     if previous is None:
         return "This is the first request of its thread."
-    changes, shared = compare_requests(
-        trace.request(previous.id) or b"{}", trace.request(request.id) or b"{}"
-    )
+    before, after = (trace.request(span.id, media=False) or b"{}" for span in (previous, request))
+    changes, shared = compare_requests(before, after)
     if not changes:
         return "This request is the same as the one before it."
     against = "the request before" if previous.run == request.run else "the thread's previous run"

@@ -2,18 +2,27 @@
 
 from functools import partial
 
-from peteos.trace import Trace
+from peteos.trace import MEDIA_LEFT_OUT, Trace
 from workbench.panels.inspector.page import TextPage, View
 from workbench.state.subject import Subject
 from workbench.widgets.format import pretty
 from workbench.widgets.reader import Reader
 
+_RAW = 1
+_UNREAD = View("Raw", "Loading…", "text")
+_GONE = "The trace does not hold this request."
+
 
 def _read(span: str, trace: Trace, _: object) -> list[View] | str:
-    body = (trace.request(span) or b"").decode()
+    body = (trace.request(span, media=False) or b"").decode()
     if not body:
-        return "The trace does not hold this request."
-    return [View("Pretty", *pretty(body)), View("Raw", body, "json")]
+        return _GONE
+    return [View("Pretty", *pretty(body)), _UNREAD if MEDIA_LEFT_OUT in body else View("Raw", body, "json")]
+
+
+def _read_raw(span: str, first: View, trace: Trace, _: object) -> list[View] | str:
+    body = trace.request(span)
+    return [first, View("Raw", body.decode(), "json")] if body else _GONE
 
 
 class RequestPage(TextPage):
@@ -21,6 +30,8 @@ class RequestPage(TextPage):
         super().__init__(lambda _: self._found)
         self._found: list[View] | str = ""
         self._reader: Reader | None = None
+        self._subject: Subject | None = None
+        self.choices.idClicked.connect(self._complete)
 
     def load(self, subject: Subject, *, again: bool) -> None:
         self._reader = self._reader or Reader(subject.workspace, self)
@@ -34,5 +45,15 @@ class RequestPage(TextPage):
         self._reader.ask(partial(_read, subject.selection.span), take, take)
 
     def _take(self, subject: Subject, found: list[View] | str) -> None:
-        self._found = found
+        self._subject, self._found = subject, found
         super().load(subject, again=False)
+        self._complete()
+
+    def _complete(self) -> None:
+        """Megabytes of media are read only for someone who asks for the exact body."""
+        found, subject = self._found, self._subject
+        if isinstance(found, str) or found[_RAW] is not _UNREAD or self.choices.checkedId() != _RAW:
+            return
+        if subject and self._reader:
+            take = partial(self._take, subject)
+            self._reader.ask(partial(_read_raw, subject.selection.span, found[0]), take, take)

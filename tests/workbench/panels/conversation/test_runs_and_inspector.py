@@ -93,7 +93,7 @@ def test_a_call_shows_its_edit_and_approval_and_keeps_the_tab(bench, qtbot):
 def test_the_request_loads_when_opened_and_keeps_its_place(bench, qtbot, monkeypatch):
     trace, asked = bench.workspace.trace, []
     read = type(trace).request
-    monkeypatch.setattr(type(trace), "request", lambda own, id: asked.append(id) or read(own, id))
+    monkeypatch.setattr(type(trace), "request", lambda own, id, **_: asked.append(id) or read(own, id))
     gate = bench.gate(says("Done."))
     bench.script(gate.step)
     run = bench.send()
@@ -117,3 +117,18 @@ def test_a_large_result_is_whole_but_laid_out_in_parts(bench):
     bench.click(2)
     code = bench.tab("Result").code
     assert code.code() == "line\n" * 1_000_000 and len(code.toPlainText()) <= 20_000
+
+
+def test_large_media_is_read_only_for_the_raw_request(bench, qtbot):
+    url = "data:image/png;base64,iVBORw0KGgo" + "A" * 40_001
+    bench.script(says("Done."))
+    bench.workspace.start_run(bench.desk, "Look.", image=url)
+    qtbot.waitUntil(lambda: bool(bench.workspace.selection.run))
+    bench.finish(bench.workspace.selection.run)
+    bench.click(1)
+    page = bench.tab("Request")
+    qtbot.waitUntil(page.code.isVisible)
+    assert '"data:image/png;base64,… (40,034 characters of media left out; hash ' in page.code.code()
+    page.choices.button(1).click()
+    qtbot.waitUntil(lambda: url in page.code.code())
+    assert page.code.code().encode() == bench.workspace.trace.request(bench.workspace.selection.span)
