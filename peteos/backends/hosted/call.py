@@ -69,7 +69,8 @@ async def complete(options: dict[str, Any], send: Send, assembler: Assembler) ->
 async def _without_shared_headers(
     send: Send, method: str, url: URL, headers: Mapping[str, str], *rest: Any
 ) -> None:
-    shared = {(name.lower(), value) for name, value in dict(litellm.headers or {}).items()}
+    given: Mapping[str, str] = litellm.headers or {}
+    shared = {(name.lower(), value) for name, value in given.items()}
     own = {name: value for name, value in headers.items() if (name.lower(), value) not in shared}
     await send(method, url, own, *rest)
 
