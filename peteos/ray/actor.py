@@ -101,7 +101,7 @@ class Actor:
             self._abandon(call)
 
     def _abandon(self, call: str) -> None:
-        self._loop.call_soon_threadsafe(self._forsake, self._visits[call])
+        self._loop.call_soon_threadsafe(_cancel, self._visits[call])
         self._end(call)
 
     def _end(self, call: str) -> None:
@@ -130,11 +130,6 @@ class Actor:
 
     def _start(self, visit: Visit, job: Any) -> None:
         visit.task = self._loop.create_task(self._serve(visit, job))
-
-    def _forsake(self, visit: Visit) -> None:
-        _cancel(visit)
-        for token in visit.opening.observers:  # They miss the run's last messages, so must be told again.
-            self._observers.pop(token, None)
 
     async def _take(self, visit: Visit, message: Any, parcel: Parcel | None) -> object:
         if isinstance(message, m.Probe):

@@ -203,6 +203,7 @@ class RemoteCall:
             self._withdraw()
             self._pulling.cancel()
         if self._end is None:
+            self._relay.forget()
             self._send(m.Stop(listening=False))
 
 

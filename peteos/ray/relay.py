@@ -70,6 +70,11 @@ class Relay:
             place["path"] = parent.agent.path_to(parent, run.object) if parent else ""
         return place
 
+    def forget(self) -> None:
+        """The observers missed a run's last messages. Under new tokens, actors will tell them again."""
+        for observer in self._observers:
+            _tokens.pop(observer, None)
+
     def tie(self, reason: str, *, stopped: bool) -> None:
         """End what the actor never will."""
         for kind, fields in self._spans.endings(reason, stopped=stopped):
