@@ -69,6 +69,7 @@ class Project:
     @contextmanager
     def executing(self, source: Source) -> Iterator[None]:
         """Notes who loads a module, also through importlib, and also if it fails."""
+        self.finder.keep_hook()
         stack = self.finder.thread.stack
         if stack:
             stack[-1].need(source)
@@ -123,6 +124,11 @@ class Finder:
         finally:
             self._adopt_path(project)
             thread.project, thread.loaded = None, []
+
+    def keep_hook(self) -> None:
+        """While an import lasts, PySide before 6.11 puts this in every hook's place. It undoes that later."""
+        if getattr(builtins.__import__, "__name__", "") == "__lazy_import__" and self in sys.meta_path:
+            builtins.__import__ = self._import
 
     def top_name(self, place: Place) -> str:
         project, name = self._projects[place.root], place.parts[0]

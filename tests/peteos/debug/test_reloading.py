@@ -1,3 +1,4 @@
+import builtins
 import os
 import py_compile
 import random
@@ -125,3 +126,25 @@ async def test_a_reload_runs_exactly_what_depends_on_an_edit(driver, seed):
         await driver.do(ImportTarget("m7.py"))
         assert value in driver.host.targets.modules()["m7.py"][0].ALL
         assert sorted(map(int, Path("ran").read_text())) == sorted(n for n in reach(7) if edited in reach(n))
+
+
+async def test_a_reload_sees_past_the_import_hook_of_an_older_pyside(driver, monkeypatch):
+    plain = builtins.__import__
+
+    def __lazy_import__(*arguments, **options):
+        return plain(*arguments, **options)
+
+    def hook(*arguments, **options):
+        outer, builtins.__import__ = builtins.__import__, __lazy_import__
+        try:
+            return plain(*arguments, **options)
+        finally:
+            builtins.__import__ = outer
+
+    monkeypatch.setattr(builtins, "__import__", hook)
+    write("middle.py", "from bottom import VALUE")
+    write("top.py", "import bottom\nfrom middle import VALUE")
+    for value in (1, 2):
+        write("bottom.py", f"VALUE = {value}")
+        await driver.do(ImportTarget("top.py"))
+        assert value == driver.host.targets.modules()["top.py"][0].VALUE
