@@ -55,6 +55,8 @@ class Connection:
             if self._failure and anyio.current_time() >= self._scope.deadline:
                 seconds = self._server.start_timeout
                 self._failure = f"It did not answer in {seconds:g} s. Raise start_timeout if it needs more."
+        except NotADirectoryError:  # Windows says so of a missing folder too, and does not name it.
+            self._failure = f"The folder {self.access.cwd!r} was not found."
         except FileNotFoundError as error:
             self._failure = (
                 f"{error.filename or self.access.command!r} was not found. "

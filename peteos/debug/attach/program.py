@@ -41,6 +41,8 @@ def _run(program: RunProgram, main: ModuleType) -> None:
     # This is what `python -m` calls. `run_module` would take `__main__` away from exit handlers and threads.
     run_module = runpy._run_module_as_main  # type: ignore[attr-defined]
     path = os.path.join(Path.cwd(), program.name)  # noqa: PTH118 (Python keeps a "./" as it was typed)
+    if sys.platform == "win32":  # Except there.
+        path = os.path.abspath(path)  # noqa: PTH100
     if program.is_module:
         _search_first(Path.cwd())
         run_module(program.name)
