@@ -11,6 +11,8 @@ from tests.support.real_model import serve
 
 # Forced, because a desktop often sets it. Qt reads it when the first test asks for an application.
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+if sys.platform == "win32":  # Offscreen Qt finds no font there by itself.
+    os.environ.setdefault("QT_QPA_FONTDIR", str(Path(os.environ["WINDIR"], "Fonts")))
 
 _PRIVATE = re.compile(r"(PETEOS|OPENAI|ANTHROPIC|AZURE|AWS|OLLAMA|LITELLM)_.*|.*_API_(KEY|BASE)", re.I)
 _PROXY = re.compile(r".*_PROXY", re.I)

@@ -8,6 +8,8 @@ _watches = []
 
 def _audit(name, arguments):
     if _watches and name in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
+        if sys._getframe(1).f_code.co_name.endswith("socketpair"):  # Windows's way, for each event loop.
+            return
         ports, strays = _watches[-1]
         place = arguments[1] if name == "socket.connect" else arguments
         if place[0] != "127.0.0.1" or (name == "socket.connect" and place[1] not in ports):

@@ -1,3 +1,4 @@
+import os
 import random
 import unicodedata
 from pathlib import Path
@@ -57,7 +58,7 @@ def test_names_without_a_safe_place_are_refused(name):
 def test_a_folder_named_as_macos_does_is_saved_into():
     write(unicodedata.normalize("NFD", "roles/Café/description.md"), "Old")
     save("Café", description="New")
-    assert list(files().values()) == [b"New\n"]
+    assert list(files().values()) == [f"New{os.linesep}".encode()]
 
 
 def test_files_that_did_not_change_stay_as_windows_saved_them():
