@@ -21,7 +21,8 @@ SELECTION = "-n0 tests/peteos/engine/test_lock.py tests/workbench/test_end_to_en
 DEMO = f"peteos/.venv/bin/python -I peteos/{LAUNCHER.as_posix()} peteos/.venv/bin/peteos-workbench"
 WORKBENCH = "peteos/.venv/bin/peteos-workbench"
 ENTRY_POINTS = ["", "run peteos/docs/tutorial/stockroom.py", "doctor"]
-ON_X = f"xvfb-run {DEMO}"
+XVFB = "xvfb-run --auto-servernum"  # A killed server leaves its lock.
+ON_X = f"{XVFB} {DEMO}"
 ON_WAYLAND = f"""export XDG_RUNTIME_DIR=$(mktemp -d) WAYLAND_DISPLAY=own
 weston --backend=headless-backend.so --socket=own >&2 &
 until [ -S $XDG_RUNTIME_DIR/own ]; do kill -0 $! || exit; sleep 0.1; done; {DEMO}"""
@@ -126,7 +127,7 @@ def debian(fresh):
 def test_root_needs_only_the_scripts(debian):
     # The X server has brought libraries of its own, so the user's test is the one that proves the list.
     assert check_demo(debian.do(ON_X, network=False))["platform"] == "xcb"
-    assert "All checks passed" in debian.do(f"peteos/scripts/test {SELECTION}")
+    assert "All checks passed in" in debian.do(f"peteos/scripts/test {SELECTION}")
 
 
 def test_a_user_without_sudo_is_told_what_root_must_run(fresh):
@@ -135,10 +136,11 @@ def test_a_user_without_sudo_is_told_what_root_must_run(fresh):
     debian.clone("home/guest")
     debian.do("chown -R guest /home/guest")
     debian.follow(debian.refusal("peteos/scripts/run", "guest"))
+    assert "There is no display" in debian.refusal("peteos/scripts/run", "guest")
     for variable in ("DISPLAY=:7", "WAYLAND_DISPLAY=none"):  # So both plugins have all that they need.
         said = debian.refusal(f"{variable} peteos/scripts/run", "guest", network=False)
         assert "cannot be opened" in said and "apt-get" not in said
-    assert "All checks passed" in debian.do(f"peteos/scripts/test {SELECTION}", "guest")
+    assert "All checks passed in" in debian.do(f"peteos/scripts/test {SELECTION}", "guest")
 
 
 @pytest.mark.parametrize(
@@ -153,7 +155,7 @@ def test_a_user_without_sudo_is_told_what_root_must_run(fresh):
 )
 def test_the_advice_mends_what_was_removed(debian, removal, cause):
     debian.do(removal)
-    said = [debian.refusal(f"xvfb-run {WORKBENCH} {words}", network=False) for words in ENTRY_POINTS]
+    said = [debian.refusal(f"{XVFB} {WORKBENCH} {words}", network=False) for words in ENTRY_POINTS]
     debian.follow("\n".join(said))
     assert [text for text in said if cause not in text] == []
     check_demo(debian.do(ON_X, network=False))
