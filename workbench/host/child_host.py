@@ -109,7 +109,7 @@ class ChildHost:
 
 
 def _how_it_ended(code: int) -> str:
-    if code in (-signal.SIGINT, 0xC000013A):  # The second is Windows's.
+    if code in (-signal.SIGINT, 128 + signal.SIGINT, 0xC000013A):  # The last is Windows's.
         return "was interrupted"
     if code < 0:
         with suppress(ValueError):

@@ -41,7 +41,11 @@ def serve(reading: int, writing: int) -> None:
         server.close()
     else:
         signal.signal(signal.SIGINT, usual)
-        run_program(program)
+        try:
+            run_program(program)
+        except KeyboardInterrupt:
+            # Python forgets it, and exits with 1, if the host's thread evaluates any source meanwhile.
+            raise SystemExit(128 + signal.SIGINT) from None
 
 
 def run_alone(program: RunProgram, record: str | None) -> None:
