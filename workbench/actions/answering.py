@@ -3,7 +3,7 @@
 from workbench import theme
 from workbench.actions.shell import Shell
 from workbench.panels.answer import AnswerDialog
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.listen import listen
 
 _OFFER = "No backend is configured. Send a prompt anyway, and answer as the model yourself."

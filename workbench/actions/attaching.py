@@ -14,7 +14,7 @@ from peteos.events import Event, RunStarted
 from workbench.actions.shell import Shell
 from workbench.state import Selection
 from workbench.state.workspace import DEMO
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.listen import listen
 
 

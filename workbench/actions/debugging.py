@@ -14,7 +14,7 @@ from workbench.panels.debugging import BreakpointsPanel, PauseEditor
 from workbench.panels.objects import ObjectsPanel
 from workbench.state.breakpoints import breakpoints_of
 from workbench.state.pauses import pauses_of
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.format import one_line
 from workbench.widgets.listen import listen
 

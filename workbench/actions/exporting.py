@@ -14,7 +14,7 @@ from peteos.debug import Problem
 from peteos.trace import ReplayPlan, Trace, TraceError, export, save_export
 from workbench.actions.shell import Shell
 from workbench.panels.export_test import ExportTestDialog
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.listen import listen
 
 _FOLDER_KEY = "export/folder"

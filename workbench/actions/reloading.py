@@ -6,7 +6,7 @@ from peteos.debug import FilesChanged, Notice
 from workbench import theme
 from workbench.actions.shell import Shell
 from workbench.panels.classes import ClassesPanel
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.listen import listen
 
 _NAMED_FILES = 3

@@ -6,7 +6,7 @@ from workbench.actions.shell import Shell
 from workbench.panels.role import RolePanel
 from workbench.state import Selection
 from workbench.state.roles import roles_of
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.format import one_line
 from workbench.widgets.listen import listen
 

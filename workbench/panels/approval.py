@@ -30,6 +30,7 @@ from peteos.events import ApprovalDecided, Event
 from workbench import theme
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.dialogs import (
     add_shortcut,
@@ -38,7 +39,6 @@ from workbench.widgets.dialogs import (
     request_layout,
     stand_beside_centre,
 )
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import clip, plain_tip
 from workbench.widgets.labels import plain_label
 from workbench.widgets.schema_form import SchemaForm

@@ -12,9 +12,9 @@ from peteos.debug import ClassInfo, Imported, Problem
 from workbench import theme
 from workbench.panels.new_instance import NewInstanceDialog
 from workbench.state import Selection, Workspace
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.dialogs import while_alive
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import counted, one_line, plain_tip
 from workbench.widgets.listen import listen
 from workbench.widgets.noted_tree import NOTE_ROLE, TOP, Index, NotedTree

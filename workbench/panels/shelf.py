@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QMenu, QToolButton, QWidget
 from peteos.trace import TraceError, in_memory
 from workbench.state import Workspace
 from workbench.state.library import library_of
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.format import clip, plain_tip, size
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen

@@ -4,9 +4,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QLabel, QSizePolicy, QToolButton, QVBoxLayout
 
 from workbench import theme
-from workbench.widgets.buttons import icon_button
+from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import one_line
 
 _MAX_LINES = 9

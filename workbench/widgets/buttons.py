@@ -1,8 +1,8 @@
-"""Buttons that show only an icon."""
+"""Buttons with no frame, for a panel's bar."""
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QToolButton
 
 from workbench import theme
@@ -18,4 +18,15 @@ def icon_button(
     button.setToolTip(label)
     button.setAccessibleName(label)
     button.clicked.connect(lambda: on_click())
+    return button
+
+
+def flat_button(text: str, icon: str = "", tip: str = "", *, checkable: bool = False) -> QToolButton:
+    button = QToolButton(autoRaise=True)
+    button.setText(text)
+    button.setToolTip(tip)
+    button.setCheckable(checkable)
+    if icon:
+        button.setIcon(theme.icon(icon))
+        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     return button

@@ -5,7 +5,7 @@ from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QResize
 from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSpinBox, QWidget
 
 from workbench import theme
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.highlight import Highlighter
 
 PART_CHARS = 20_000

@@ -25,8 +25,8 @@ from workbench.panels.debugging.table import id_of
 from workbench.state import Workspace
 from workbench.state.trials import Batch, Trials
 from workbench.widgets.banner import Banner
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.labels import plain_label
 from workbench.widgets.listen import listen
 from workbench.widgets.reader import Reader

@@ -8,8 +8,7 @@ from workbench.panels.compare.choices import Choice
 from workbench.panels.compare.figures import letter
 from workbench.state import Workspace
 from workbench.state.roles import roles_of
-from workbench.widgets.buttons import icon_button
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.labels import plain_label
 from workbench.widgets.listen import listen
 

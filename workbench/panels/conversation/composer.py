@@ -26,7 +26,7 @@ from workbench.state.history import history_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import class_of
 from workbench.widgets.banner import Banner
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.format import one_line, plain_tip
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen

@@ -17,8 +17,8 @@ from workbench.state.history import history_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject, look_of, selection_of
 from workbench.state.transcript import Transcript
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.costs import costs_of
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import counted
 from workbench.widgets.highlight import prepare_python
 from workbench.widgets.line import Line, Text

@@ -10,7 +10,7 @@ from workbench.panels.debugging.breakpoint_dialog import BreakpointDialog
 from workbench.panels.debugging.table import TablePanel, id_of, table_row
 from workbench.state import Workspace
 from workbench.state.breakpoints import WHEN, breakpoints_of
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.listen import listen
 
 _HINT = "No breakpoints. Add one here, or select a call in the conversation and press F9."

@@ -13,10 +13,9 @@ from workbench.panels.debugging.table import TablePanel, table_row
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.state.queues import Queues
-from workbench.widgets.buttons import icon_button
+from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.dialogs import while_alive
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import one_line
 from workbench.widgets.labels import plain_label
 from workbench.widgets.listen import listen

@@ -22,8 +22,8 @@ from workbench import theme
 from workbench.panels.inspector.page import PageWidget
 from workbench.state import Workspace
 from workbench.state.subject import Subject, selection_of
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import clock, counted, plain_tip
 from workbench.widgets.labels import plain_label
 from workbench.widgets.line import Text, paint_line

@@ -20,11 +20,10 @@ from workbench.panels.call_tool import CallDialog
 from workbench.panels.inspector.page import PageWidget
 from workbench.state import Workspace
 from workbench.state.subject import Subject
-from workbench.widgets.buttons import icon_button
+from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.dialogs import while_alive
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 from workbench.widgets.value_tree import ValueTree

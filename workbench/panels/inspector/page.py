@@ -7,10 +7,9 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QVBoxLayout, QWidget
 
 from workbench.state.subject import Subject
-from workbench.widgets.buttons import icon_button
+from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import counted, pretty
 from workbench.widgets.line import Line, Text
 

@@ -13,7 +13,7 @@ from workbench.panels.inspector.page import PageWidget
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject
 from workbench.widgets import spending
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.format import counted, duration, one_line
 from workbench.widgets.line import Text
 from workbench.widgets.reader import Reader

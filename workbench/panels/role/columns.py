@@ -26,9 +26,9 @@ from workbench.state import Workspace
 from workbench.state.roles import roles_of
 from workbench.state.roles.drafts import merge
 from workbench.state.text_diff import Piece
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.diff_view import DiffView
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import plain_tip
 from workbench.widgets.labels import plain_label
 from workbench.widgets.line import Line, Text

@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 from peteos.debug import Override
 from workbench.state.roles import Roles
 from workbench.widgets.banner import Banner
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.diff_view import DiffView
-from workbench.widgets.flat_button import flat_button
 
 
 def _as_text(override: Override) -> str:

@@ -16,8 +16,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from workbench.widgets.buttons import flat_button
 from workbench.widgets.code_view import CodeView
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import clip, pretty
 from workbench.widgets.labels import plain_label
 from workbench.widgets.schema_form.fields import BLANK

@@ -10,8 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QHBoxLayout, QVBoxLayout, 
 
 from peteos.debug import PYTHON_MEDIA_TYPE, visible
 from workbench import theme
-from workbench.widgets.buttons import icon_button
-from workbench.widgets.flat_button import flat_button
+from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.format import clip, plain_tip, pretty
 from workbench.widgets.labels import plain_label
 from workbench.widgets.schema_form.fields import BLANK, ChoiceField, CodeField, TextField

@@ -4,9 +4,8 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from peteos.debug import ClassReport, Fragment
 from workbench.panels.inspector.classes.base import ReportPage
-from workbench.widgets.buttons import icon_button
+from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import PART_CHARS, CodeView
-from workbench.widgets.flat_button import flat_button
 from workbench.widgets.format import clip, counted
 from workbench.widgets.line import Line, Text
 from workbench.widgets.sheet import Passage, Sheet
