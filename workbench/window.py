@@ -106,9 +106,14 @@ class MainWindow(QMainWindow):
         self.docks = Docks(self, workspace, DOCKS)
         self.shell = Shell(self, workspace, settings, self.docks)
         self.approval = ApprovalDialog(workspace, self)
+        self.approval.selected.connect(self._show_call)
         # What `install` returns is kept, so that a feature's object lives as long as the window.
         self._features = [install(self.shell) for install in FEATURES]
         self.docks.panels["Conversation"].setFocus()
+
+    def _show_call(self) -> None:
+        self.docks.show("Conversation")
+        self.docks.show("Inspector")
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.shell.closing.emit()

@@ -93,7 +93,7 @@ def test_from_nothing_to_a_run(start, server, home):  # noqa: F811
     user = start()
     dialog = user.open()
     assert not dialog.isModal()
-    assert f"saving makes {home}" in dialog.source.text()
+    assert "saving makes ~" in dialog.source.text()
     user.add("Other server")
     user.fill(url=server.url, key=WRONG_KEY)
     user.click("Test")
@@ -105,7 +105,7 @@ def test_from_nothing_to_a_run(start, server, home):  # noqa: F811
     assert user.listed() == ["server (unsaved)"]
     user.click("Save")
     assert "held in PETEOS_SERVER_KEY until you quit" in dialog.note.message.text()
-    assert json.loads(Path(dialog.source.text().removeprefix("Using ")).read_text()) == {
+    assert json.loads(Path(dialog.source.text().removeprefix("Using ")).expanduser().read_text()) == {
         "backends": [{"name": "server", "url": server.url, "api_key": "${PETEOS_SERVER_KEY}"}]
     }
     assert (user.listed(), dialog.form.key.text(), dialog.results.models.count()) == (["server"], "", 2)

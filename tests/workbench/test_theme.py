@@ -1,7 +1,11 @@
 import pytest
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QFileDialog, QLabel, QToolButton
 
+from peteos.debug import Shared
 from workbench import theme
 from workbench.assets import RESOURCES
+from workbench.widgets.sharing import SharingConsent
 
 INKS = ["text", "muted", "accent", "ok", "error", "warning", "model", "tool", "approval", "lock", "queue"]
 
@@ -28,3 +32,23 @@ def test_every_icon_draws_something(qapp):
         assert any(image.pixelColor(x, y).alpha() for x in range(16) for y in range(16)), file.name
     with pytest.raises(KeyError, match="no icon 'missing'"):
         theme.icon("missing")
+
+
+def test_a_tinted_label_follows_the_theme(qapp, qtbot):
+    qtbot.addWidget(consent := SharingConsent())
+    consent.show_shared([Shared("db", "sqlite3.Connection")])
+    consent.show()
+    (heading,) = [label for label in consent.findChildren(QLabel) if "cannot be copied" in label.text()]
+    for dark in (True, False):
+        theme.apply(qapp, dark=dark)
+        assert heading.palette().color(QPalette.ColorRole.WindowText) == theme.color("warning")
+
+
+@pytest.mark.parametrize("name", ["backButton", "forwardButton", "toParentButton"])
+def test_the_arrows_of_qts_file_dialog_show_in_the_dark(qapp, qtbot, name):
+    theme.apply(qapp, dark=True)
+    qtbot.addWidget(dialog := QFileDialog(options=QFileDialog.Option.DontUseNativeDialog))
+    dialog.show()
+    image = dialog.findChild(QToolButton, name).icon().pixmap(16).toImage()
+    pixels = (image.pixelColor(x, y) for x in range(image.width()) for y in range(image.height()))
+    assert min(pixel.lightness() for pixel in pixels if pixel.alpha() > 200) > 100

@@ -80,18 +80,53 @@ def test_a_key_opens_the_list_of_tools_and_adds_no_call(window, workspace, qtbot
     reply.tool_box.hidePopup()
 
 
-def test_an_approval_leaves_the_conversation_uncovered(window, qtbot):
+def covers(dialog, widget):
+    return dialog.geometry().intersects(QRect(widget.mapToGlobal(widget.rect().topLeft()), widget.size()))
+
+
+@pytest.fixture
+def laptop(window):
     window.setGeometry(-500, 30, 1280, 720)  # Its right side must be on the small offscreen screen.
     window.docks.reset()
+
+
+def test_an_approval_leaves_the_conversation_uncovered(window, laptop, qtbot):
     with WireServer(play) as server, server.configured():
         send(window, "Editor", "Solar?")
         qtbot.waitUntil(window.approval.isVisible)
-        centre = window.centralWidget()
-        area = QRect(centre.mapToGlobal(centre.rect().topLeft()), centre.size())
         place = window.approval.geometry()
-        assert not place.intersects(area)
+        assert not covers(window.approval, window.centralWidget())
         qtbot.keyClicks(named(window.approval, "question"), "0")
         assert window.approval.revert.isVisible() and window.approval.geometry() == place
+
+
+def test_show_in_window_uncovers_the_inspector_until_the_next_call(window, laptop, qtbot, quick_clicks):
+    dialog, inspector = window.approval, window.docks.panels["Inspector"]
+    with WireServer(play) as server, server.configured():
+        send(window, "Editor", "Solar?")
+        qtbot.waitUntil(lambda: dialog.isVisible() and dialog.allow.isEnabled())
+        place = dialog.geometry()
+        window.docks.show("Role")
+        for folded in (True, False, True):
+            dialog.inspect.click()
+            assert inspector.isVisible() and "ask_everyone" in inspector.title.text()
+            qtbot.waitUntil(lambda folded=folded: covers(dialog, inspector) != folded)
+        dialog.allow.click()
+        qtbot.waitUntil(lambda: dialog.tool.text() == "invoke_sub_agent" and dialog.arguments.isVisible())
+        assert dialog.size() == place.size() and covers(dialog, inspector)
+
+
+def test_answering_and_editing_leave_the_conversation_uncovered(window, laptop, workspace, qtbot):
+    actions, answer = window.shell.actions, window.findChild(AnswerDialog)
+    workspace.model = PERSON.id
+    actions["Pause"].trigger()
+    send(window, "DataCleaner", "Clean it.")
+    qtbot.waitUntil(actions["Edit while paused"].isEnabled)
+    actions["Edit while paused"].trigger()
+    assert not covers(named(window, "Edit while paused"), window.centralWidget())
+    actions["Continue"].trigger()
+    qtbot.waitUntil(answer.isVisible)
+    assert not covers(answer, window.centralWidget())
 
 
 def test_help_lists_the_keys_of_menus_and_dialogs(window):

@@ -30,6 +30,7 @@ class _Answering:
         self._offer.add_button(add)
         self._offer.copy_button.hide()
         self._dialog.waiting_changed.connect(self._on_waiting)
+        self._dialog.selected.connect(lambda: shell.docks.show("Conversation"))
         listen(shell.window, workspace.models_changed, self._update_offer)
         listen(shell.window, workspace.imports_changed, self._update_offer)
         self._update_offer()

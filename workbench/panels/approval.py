@@ -3,7 +3,7 @@
 import json
 from typing import Literal
 
-from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtCore import QEvent, QPoint, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QPushButton,
     QScrollArea,
+    QVBoxLayout,
     QWidget,
 )
 
@@ -37,6 +38,7 @@ from workbench.widgets.dialogs import (
     make_unobtrusive,
     more_waiting,
     request_layout,
+    shrink_into_corner,
     stand_beside_centre,
 )
 from workbench.widgets.format import clip, plain_tip
@@ -48,6 +50,7 @@ _SOURCE_LINES = 7
 _HEIGHT = 540
 _ERROR_CHARS = 400
 _SHARING = "This is a copy that shares something with its original, so every call asks."
+_SHOW, _UNFOLD = "Show in window", "Back to the call"
 _HINT = "Arguments"
 _HIDDEN_HINT = "Hidden characters show as «U+…»."
 
@@ -59,6 +62,8 @@ def _has_code(request: ApprovalNeeded) -> bool:
 class ApprovalDialog(QDialog):
     """Shows itself when a call waits. Only a click or a deliberate shortcut allows one."""
 
+    selected = Signal()
+
     def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self._workspace = workspace
@@ -66,31 +71,34 @@ class ApprovalDialog(QDialog):
         self._waiting: dict[str, ApprovalNeeded] = {}
         self._current: ApprovalNeeded | None = None
         self._checking = False
+        self._unfolded: tuple[QPoint, QSize] | None = None
+        """Where it stood before it made way for the Inspector."""
         # A click meant for what was here a moment ago must not answer a request that nobody has read.
         self._guard = QTimer(self, singleShot=True)
         self._guard.timeout.connect(self._update_buttons)
         self._just_answered = QTimer(self, singleShot=True)
         self._just_answered.timeout.connect(self._update_buttons)
 
-        self.chain = plain_label(wrap=True)
+        self.chain = plain_label(wrap=True, muted=True)
         self.tool = plain_label()
-        self.count = plain_label()
+        self.count = plain_label(tint="approval")
         self.description = plain_label(wrap=True)
-        self.made_by = plain_label(wrap=True)
-        self.sharing = plain_label(_SHARING, wrap=True)
+        self.made_by = plain_label(wrap=True, muted=True)
+        self.sharing = plain_label(_SHARING, wrap=True, tint="warning")
         self.source = CodeView()
         self.source.setAccessibleName("The code that made the call")
         self.arguments = SchemaForm({})
         self.revert = flat_button("Undo edits")
-        self.error = plain_label(wrap=True)
+        self.error = plain_label(wrap=True, tint="error")
         self.reason = QLineEdit(placeholderText="Reason for denying, for the model (optional)")
-        self.inspect = QPushButton("Show in window", autoDefault=False)
+        self.inspect = QPushButton(_SHOW, autoDefault=False)
         self.deny = QPushButton("Deny", autoDefault=False)
         self.allow_for_run = self._allow_button("Allow for this run", "allow_for_run", "Ctrl+Shift+L")
         self.allow = self._allow_button("Allow", "allow", "Ctrl+Shift+Y")
-        self._hint = plain_label(_HINT, wrap=True)
+        self._hint = plain_label(_HINT, wrap=True, muted=True)
         self._keys = plain_label(muted=True)
         self._about = QScrollArea(widgetResizable=True)
+        self._body = QWidget()
         self._lay_out()
         self._colour()
 
@@ -148,13 +156,12 @@ class ApprovalDialog(QDialog):
             button.setMinimumHeight(30)
             buttons.addWidget(button)
 
+        body = QVBoxLayout(self._body)
+        body.setContentsMargins(0, 0, 0, 0)
+        for widget in (self._about, self.arguments, self.sharing, self.made_by, self.source, self.error):
+            body.addWidget(widget, widget is self.arguments)
         layout = request_layout(self, self._mark, self.chain, self.tool, self.count)
-        layout.addWidget(self._about)
-        layout.addWidget(self.arguments, 1)
-        layout.addWidget(self.sharing)
-        layout.addWidget(self.made_by)
-        layout.addWidget(self.source)
-        layout.addWidget(self.error)
+        layout.addWidget(self._body, 1)
         layout.addLayout(aside)
         layout.addWidget(self.reason)
         layout.addLayout(buttons)
@@ -163,9 +170,6 @@ class ApprovalDialog(QDialog):
         self._mark.setPixmap(theme.icon("approval", "approval").pixmap(32, 32))
         self.deny.setIcon(theme.icon("close", "error"))
         self.allow.setIcon(theme.icon("ok", "ok"))
-        inks = {self.chain: "muted", self._hint: "muted", self.count: "approval", self.error: "error"}
-        for label, name in (inks | {self.made_by: "muted", self.sharing: "warning"}).items():
-            label.setStyleSheet(f"color: {theme.color(name).name()}")
 
     def reject(self) -> None:
         """Escape and closing come here too. The next request does not wait for the host's answer."""
@@ -204,8 +208,10 @@ class ApprovalDialog(QDialog):
         self.error.setText(clip(message, _ERROR_CHARS))
         self.error.setToolTip(plain_tip(message))
         self.error.show()
+        self._unfold()
 
     def _take_focus(self) -> None:
+        self._unfold()
         self.raise_()
         self.activateWindow()
         self.reason.setFocus()
@@ -232,6 +238,7 @@ class ApprovalDialog(QDialog):
         self.count.setText(more_waiting(len(self._waiting)))
         if request is not self._current:
             self._current = request
+            self._unfold()
             if request:
                 self._present(request)
                 self._place(request)
@@ -299,8 +306,27 @@ class ApprovalDialog(QDialog):
         self.error.hide()
 
     def _select_call(self) -> None:
-        if request := self._current:
+        if self._unfolded:
+            self._unfold()
+        elif request := self._current:
             self._workspace.select(Selection(object=request.chain[-1], run=request.run, span=request.call))
+            self.selected.emit()
+            if (window := self.parentWidget()) and window.geometry().intersects(self.geometry()):
+                self._unfolded = self.pos(), self.size()
+                self._show_body(False)
+                shrink_into_corner(self)
+
+    def _unfold(self) -> None:
+        if self._unfolded:
+            (corner, size), self._unfolded = self._unfolded, None
+            self._show_body(True)
+            self.resize(size)
+            self.move(corner)
+
+    def _show_body(self, shown: bool) -> None:
+        self._body.setVisible(shown)
+        self.reason.setVisible(shown)
+        self.inspect.setText(_SHOW if shown else _UNFOLD)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.isAutoRepeat():  # A held Escape would deny every request in turn.

@@ -1,15 +1,16 @@
 """What the Backends dialog and `doctor` say of the host's answers."""
 
 from peteos.debug import BackendCheck, BackendSettings
+from workbench.state.paths import from_home
 
 
 def describe_source(settings: BackendSettings) -> str:
     if settings.source == "code":
         return "Your code sets these with peteos.configure(), so they are changed there."
     if settings.exists:
-        return f"Using {settings.path}"
+        return f"Using {from_home(settings.path)}"
     start = "Using the keys in the environment. " if settings.backends else ""
-    return f"{start}There is no config file yet; saving makes {settings.path}"
+    return f"{start}There is no config file yet; saving makes {from_home(settings.path)}"
 
 
 def describe_check(check: BackendCheck) -> str:

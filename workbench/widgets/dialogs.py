@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMessageBox, QVBoxLayout
 from shiboken6 import isValid
 
 T = TypeVar("T")
+_PLACED_FOR, _WANTED = "placedFor", "wantedSize"
 
 
 def while_alive(widget: QWidget, take: Callable[[T], object]) -> Callable[[T], object]:
@@ -58,27 +59,44 @@ def request_layout(
     return layout
 
 
-def stand_aside(dialog: QWidget) -> None:
-    """Start at the window's right edge, which leaves the conversation readable."""
-    if (parent := dialog.parentWidget()) and not dialog.testAttribute(Qt.WidgetAttribute.WA_Moved):
-        area = parent.window().geometry().intersected(parent.screen().availableGeometry())
-        if area.width() > dialog.width() + 16:
-            top = area.top() + max(area.height() - dialog.height(), 0) // 2
-            dialog.move(area.right() - dialog.width() - 12, top)
+def stand_beside_centre(dialog: QWidget, *, tall: bool = False) -> None:
+    """Start within the docks to the right of the conversation, or else at the window's right edge.
 
-
-def stand_beside_centre(dialog: QWidget) -> None:
-    """Start within the docks to the right of the conversation, where they have about the room."""
+    A `tall` dialog also covers the docks below. Where the user has put one holds until the window changes.
+    """
     window = dialog.parentWidget()
-    if isinstance(window, QMainWindow) and not dialog.testAttribute(Qt.WidgetAttribute.WA_Moved):
-        centre, least = (window.centralWidget() or window).geometry(), dialog.minimumSizeHint()
-        room = QRect(centre.topRight(), QPoint(window.width(), centre.bottom())).adjusted(3, 0, -4, 0)
-        room.translate(window.geometry().topLeft())
-        if room.width() >= least.width() and window.screen().availableGeometry().contains(room):
-            title_bar = window.geometry().top() - window.frameGeometry().top()
-            dialog.resize(dialog.size().boundedTo(room.size() - QSize(0, title_bar + 4)).expandedTo(least))
-            dialog.move(room.topLeft())
-    stand_aside(dialog)
+    if window is None or dialog.property(_PLACED_FOR) == window.geometry():
+        return
+    dialog.setProperty(_PLACED_FOR, window.geometry())
+    if dialog.property(_WANTED) is None:
+        dialog.setProperty(_WANTED, dialog.size())
+    wanted, least = dialog.property(_WANTED), dialog.minimumSizeHint()
+    centre = (isinstance(window, QMainWindow) and window.centralWidget()) or window
+    corner = QPoint(window.width() - 4, window.height() - 4 if tall else centre.geometry().bottom())
+    room = QRect(centre.geometry().topRight() + QPoint(3, 0), corner).translated(window.geometry().topLeft())
+    if centre is not window and room.width() >= least.width() and _in_sight(window).contains(room):
+        dialog.resize(wanted.boundedTo(room.size() - QSize(0, _title_bar(window) + 4)).expandedTo(least))
+        dialog.move(room.topLeft())
+    elif (area := _in_sight(window)).width() > dialog.width() + 16:
+        top = area.top() + max(area.height() - dialog.height(), 0) // 2
+        dialog.move(area.right() - dialog.width() - 12, top)
+
+
+def shrink_into_corner(dialog: QWidget) -> None:
+    """Become as low as can be, at the window's bottom right, which is below the Inspector."""
+    if (window := dialog.parentWidget()) and (layout := dialog.layout()):
+        layout.activate()
+        dialog.resize(dialog.width(), layout.totalMinimumHeightForWidth(dialog.width()))
+        frame = QPoint(dialog.width() + 4, dialog.height() + _title_bar(window) + 4)
+        dialog.move(_in_sight(window).bottomRight() - frame)
+
+
+def _in_sight(window: QWidget) -> QRect:
+    return window.geometry().intersected(window.screen().availableGeometry())
+
+
+def _title_bar(window: QWidget) -> int:
+    return window.geometry().top() - window.frameGeometry().top()
 
 
 def add_shortcut(

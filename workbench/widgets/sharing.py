@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QEvent, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QListWidget, QVBoxLayout, QWidget
 
 from peteos.debug import Shared, visible
-from workbench import theme
 from workbench.widgets.format import one_line
 from workbench.widgets.labels import plain_label
 
@@ -24,8 +23,7 @@ class SharingConsent(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.outside = plain_label(_OUTSIDE, wrap=True, muted=True)
-        self._heading = plain_label(_SHARED, wrap=True)
-        self._tint()
+        self._heading = plain_label(_SHARED, wrap=True, tint="warning")
         self.names = QListWidget()
         self.names.setUniformItemSizes(True)
         self.names.setAccessibleName("What cannot be copied")
@@ -36,14 +34,6 @@ class SharingConsent(QWidget):
         for widget in (self.outside, self._heading, self.names, self.box):
             column.addWidget(widget)
         self.show_shared(())
-
-    def changeEvent(self, event: QEvent) -> None:
-        super().changeEvent(event)
-        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange):
-            self._tint()
-
-    def _tint(self) -> None:
-        self._heading.setStyleSheet(f"color: {theme.color('warning').name()}")
 
     @property
     def agreed(self) -> bool:

@@ -14,7 +14,7 @@ from workbench.widgets.dialogs import (
     make_unobtrusive,
     more_waiting,
     request_layout,
-    stand_aside,
+    stand_beside_centre,
 )
 from workbench.widgets.format import clip
 from workbench.widgets.labels import plain_label
@@ -27,6 +27,7 @@ class AnswerDialog(QDialog):
     """Closing it keeps the draft, and the run goes on waiting."""
 
     waiting_changed = Signal(int)
+    selected = Signal()
 
     def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
         super().__init__(parent)
@@ -37,10 +38,10 @@ class AnswerDialog(QDialog):
         self._mark = plain_label()
         self.chain = plain_label(wrap=True)
         self.about = plain_label(wrap=True, muted=True)
-        self.count = plain_label()
+        self.count = plain_label(tint="model")
         self.messages = Messages()
         self.reply = ReplyEditor()
-        self.error = plain_label(wrap=True)
+        self.error = plain_label(wrap=True, tint="error")
         self.inspect = QPushButton("Show in window", autoDefault=False)
         self.later = QPushButton("Later", autoDefault=False)
         self.send = QPushButton("Send reply", autoDefault=False)
@@ -81,8 +82,6 @@ class AnswerDialog(QDialog):
 
     def _colour(self) -> None:
         self._mark.setPixmap(theme.icon("model", "model").pixmap(32, 32))
-        for label, name in {self.count: "model", self.error: "error"}.items():
-            label.setStyleSheet(f"color: {theme.color(name).name()}")
 
     def bring_up(self) -> None:
         if self._current:
@@ -114,7 +113,7 @@ class AnswerDialog(QDialog):
         self.messages.present(request)
         self.reply.setEnabled(True)
         self.reply.start(request)
-        stand_aside(self)
+        stand_beside_centre(self, tall=True)
         self.show()
         # The keyboard is taken from the main window only: never from another dialog or program.
         if QApplication.activeWindow() is self.parentWidget():
@@ -152,6 +151,7 @@ class AnswerDialog(QDialog):
     def _select_run(self) -> None:
         if request := self._current:
             self._workspace.select(Selection(object=request.chain[-1], run=request.run))
+            self.selected.emit()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)

@@ -4,11 +4,11 @@ import json
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QWheelEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QTabBar, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QTabBar, QTabWidget, QToolButton, QVBoxLayout, QWidget
 
 from peteos.debug import Paused, ReplyNeeded, ToolInfo
 from workbench import theme
-from workbench.widgets.buttons import icon_button
+from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.dialogs import add_shortcut
 from workbench.widgets.format import one_line, plain_tip
@@ -34,6 +34,7 @@ class _ToolBox(QComboBox):
     def showPopup(self) -> None:
         view = self.view()
         view.setTextElideMode(Qt.TextElideMode.ElideRight)
+        view.setMinimumWidth(self.window().width() - 32)
         super().showPopup()
         view.setCurrentIndex(self.model().index(0, 0))  # Marks the row that Enter would take.
 
@@ -68,6 +69,7 @@ class ReplyEditor(QWidget):
         self.output_button = self._ending_button("Final answer", "ok", _OUTPUT)
         self.error_button = self._ending_button("Give up", "error", _ERROR)
         row = QHBoxLayout()
+        row.setSpacing(4)
         row.addWidget(self.tool_box, 1)
         row.addWidget(self.output_button)
         row.addWidget(self.error_button)
@@ -81,9 +83,9 @@ class ReplyEditor(QWidget):
         self.tool_box.setFocus()
         self.tool_box.showPopup()
 
-    def _ending_button(self, text: str, look: str, tool: str) -> QPushButton:
-        button = QPushButton(theme.icon(look, look), text, autoDefault=False)
-        button.setToolTip(f"Call {tool}, which ends the run")
+    def _ending_button(self, text: str, look: str, tool: str) -> QToolButton:
+        button = flat_button(text, look, f"Call {tool}, which ends the run")
+        button.setIcon(theme.icon(look, look))
         button.clicked.connect(lambda: self.add_call(tool))
         return button
 

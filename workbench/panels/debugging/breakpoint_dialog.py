@@ -50,8 +50,7 @@ class BreakpointDialog(QDialog):
         self.tool.setCompleter(QCompleter(self._tools, self))
         self.attribute = QLineEdit(start.attribute, placeholderText="Such as orders[3].status")
         self.condition = QLineEdit(start.condition, placeholderText="Optional, such as args.amount > 100")
-        self.names, self.error = plain_label(wrap=True, muted=True), plain_label(wrap=True)
-        self.error.setStyleSheet(f"color: {theme.color('error').name()}")
+        self.names, self.error = plain_label(wrap=True, muted=True), plain_label(wrap=True, tint="error")
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
         )

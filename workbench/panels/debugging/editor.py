@@ -7,10 +7,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QDialog, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from peteos.debug import Draft, Paused
-from workbench import theme
 from workbench.panels.answer.reply import CallForm, ReplyEditor
 from workbench.widgets.code_view import CodeView
-from workbench.widgets.dialogs import add_shortcut, stand_aside
+from workbench.widgets.dialogs import add_shortcut, stand_beside_centre
 from workbench.widgets.format import clip
 from workbench.widgets.labels import plain_label
 from workbench.widgets.schema_form import SchemaForm
@@ -37,7 +36,7 @@ class PauseEditor(QDialog):
         self.form, self.text, self.reply = SchemaForm({}), CodeView(editable=True), ReplyEditor()
         self.text.setAccessibleName("Result")
         self.is_error = QCheckBox("Count it as an error")
-        self.error = plain_label(wrap=True)
+        self.error = plain_label(wrap=True, tint="error")
         self.revert_button = QPushButton("Revert", autoDefault=False)
         self.step_button = QPushButton("Step", autoDefault=False)
         self.continue_button = QPushButton("Continue", autoDefault=False)
@@ -118,10 +117,9 @@ class PauseEditor(QDialog):
         return {"reply": Draft(self.reply.text.code(), self.reply.calls())}
 
     def bring_up(self, error: str = "") -> None:
-        self.error.setStyleSheet(f"color: {theme.color('error').name()}")
         self.error.setText(clip(error, 400))
         self.error.setVisible(bool(error))
-        stand_aside(self)
+        stand_beside_centre(self)
         self.show()
         self.raise_()
         self.activateWindow()

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QLineEdit, Q
 
 from peteos.debug import DropQueued, EditQueued, MoveQueued, Problem, QueueMessage
 from peteos.events import Event, MessageQueued
-from workbench import theme
 from workbench.panels.debugging.table import TablePanel, table_row
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
@@ -32,10 +31,9 @@ class MessageDialog(QDialog):
     def __init__(self, workspace: Workspace, queued: MessageQueued, parent: QWidget) -> None:
         super().__init__(parent)
         self._workspace, self._queued = workspace, queued
-        self.text, self.error = CodeView(editable=True), plain_label(wrap=True)
+        self.text, self.error = CodeView(editable=True), plain_label(wrap=True, tint="error")
         self.text.setAccessibleName("Message text")
         self.text.set_code(queued.message.text)
-        self.error.setStyleSheet(f"color: {theme.color('error').name()}")
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
         )

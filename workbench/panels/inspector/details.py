@@ -9,6 +9,7 @@ from workbench.panels.inspector.page import PageWidget
 from workbench.state.history import history_of
 from workbench.state.instances import instances_of
 from workbench.state.objects import objects_of
+from workbench.state.paths import from_home
 from workbench.state.subject import Subject, look_of
 from workbench.widgets import spending
 from workbench.widgets.costs import costs_of
@@ -24,7 +25,7 @@ def _class(subject: Subject) -> Facts:
     if info := subject.class_info:
         yield "Class", info.name
         yield "About", info.summary
-        yield "From", info.target
+        yield "From", from_home(info.target)
         yield "Tools", str(info.tool_count)
         yield "Needs", ", ".join(info.required_arguments)
         yield "Instances", str(sum(id == info.id for id in subject.workspace.live_objects.values()))
