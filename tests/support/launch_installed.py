@@ -47,12 +47,14 @@ def use_the_demo():
     while not (windows := [w for w in QApplication.topLevelWidgets() if isinstance(w, QMainWindow)]):
         yield
     (window,) = windows
+    trace = window.workspace.trace
+    earlier = {run.id for run in trace.runs()}
     yield from click(window, "Run the demo")
     yield from click(window.approval, window.approval.allow.text())
-    while not (ended := [run for run in window.workspace.trace.runs() if run.status]):
+    while not (ended := [run for run in trace.runs() if run.status and run.id not in earlier]):
         yield
     seen = {
-        "answer": window.workspace.trace.detail(ended[0].id).events[-1].result,
+        "answer": trace.detail(ended[0].id).events[-1].result,
         "pictures": pictures(window),
         "resources": str(RESOURCES),
         "platform": QApplication.platformName(),
