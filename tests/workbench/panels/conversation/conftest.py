@@ -103,6 +103,7 @@ class Bench:
         self.qtbot.waitUntil(lambda: ("outcome", run) in self.model.rows, timeout=20_000)
         # The conversation may read the end from the trace before the other panels are told of it.
         self.qtbot.waitUntil(lambda: any(each.id == run and each.status for each in self.runs.model.runs))
+        self.qtbot.waitUntil(lambda: run not in self.workspace.active_runs)
         return run
 
     def run(self, *steps, prompt="Go."):
