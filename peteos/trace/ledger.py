@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from peteos.trace.finding.filters import numbers_where, spans_numbered
+from peteos.trace.pauses import PausedTime
 from peteos.trace.prices import price_of
 from peteos.trace.reader import Trace
 from peteos.trace.rows import Span
@@ -66,14 +67,15 @@ class Tally(Struct, frozen=True, gc=False):
 
 
 class Ledger:
-    """The tally of each run under one top-level run. Each request is priced only once."""
+    """The tally of each run under one top-level run, and its pauses. Each request is priced only once."""
 
     def __init__(self, trace: Trace, root: str, price: Pricer = price_of) -> None:
         self._trace, self._root, self._price = trace, root, price
+        self.paused = PausedTime(trace)
         self._totals: dict[str, Tally] = {}
         self._parents: dict[str, str] = {}
         self._open: set[int] = set()
-        """The numbers of the runs and requests that are in the totals, and had not ended."""
+        """The numbers of the runs, requests and pauses that were read, and had not ended."""
         self._changed: list[int] | None = None
         """Those of them to read again. None between two rounds of reading."""
         self._since = self._last = 0
@@ -94,6 +96,9 @@ class Ledger:
         for span in (*page, *new):
             if span.kind in ("run", "model") and (tally := self._news(span)):
                 news[span.run] = news.get(span.run, Tally()) + tally
+            elif span.kind == "pause":
+                (self._open.add if span.end_ns is None else self._open.discard)(span.number)
+                self.paused.add(span)
         for run, tally in news.items():
             while run:
                 self._totals[run] = self.total(run) + tally

@@ -63,6 +63,10 @@ def test_trials_fill_a_table_and_a_plot_and_lead_to_their_runs(user, workspace, 
     assert user.row(0)[:5] == ["A: As it is", "100% (2/2)", "2", "unknown", "unknown"]
     assert user.row(1)[:2] == ["B: + Double it.", "0% (0/2)"]
     assert user.trials.status.text() == "4 of 4 done"
+    listed = user.window.docks.panels["Runs"].model
+    user.until(lambda: sum(bool(run.end_ns) for run in listed.runs) == 4)
+    states = sorted(listed.index(row).data().split(" · ")[1] for row in range(4))
+    assert states == ["check failed", "check failed", "done", "done"]
     plot, table = user.trials.plot, user.trials.table
     image, empty = plot.grab().toImage(), theme.color("hover")
     filled = [

@@ -128,6 +128,10 @@ def test_a_breakpoint_then_edits_of_arguments_result_and_reply(user, workspace, 
     editor.continue_button.click()
     assert user.outcome().result == "Sorry."
     user.reads("arguments and result edited", "Ran with amount=8", "edited by you", "self.paid.append(1)")
+    model = user.panels["Conversation"].model
+    for kind in ("tool", "outcome"):
+        (row,) = [row for key, row in model.rows.items() if key[0] == kind]
+        user.until(lambda row=row: " paused)" in model.card(row).text)
 
 
 def test_f9_on_a_call_sets_a_breakpoint_that_is_kept_and_stop_ends_the_pause(user, workspace, make_object):

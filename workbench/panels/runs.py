@@ -33,13 +33,14 @@ from workbench.panels.shelf import Shelf
 from workbench.state import Selection, Workspace
 from workbench.state.forks import under_origins
 from workbench.state.objects import objects_of
-from workbench.state.subject import look_of, selection_of
+from workbench.state.subject import selection_of
+from workbench.state.trials import trials_of
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import clock, one_line, plain_tip, took
 from workbench.widgets.line import Text, paint_line
 from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
-from workbench.widgets.spending import spent
+from workbench.widgets.spending import lasted, spent
 
 PAGE = 200
 _KEPT = 5 * PAGE
@@ -58,6 +59,7 @@ class RunsModel(QAbstractListModel):
         super().__init__(parent)
         self.workspace = workspace
         self.objects = objects_of(workspace)
+        self.trials = trials_of(workspace)
         self.runs: list[Span] = []
         self.origins: dict[str, str] = {}
         """The top-level run that each fork left."""
@@ -104,8 +106,8 @@ class RunsModel(QAbstractListModel):
         facts = [
             "Fork" * (run.id in self.origins),
             self.name(run),
-            look_of(self.workspace, run).label,
-            took(run),
+            self.trials.look(run).label,
+            took(run) if role == Qt.ItemDataRole.DisplayRole else lasted(self.workspace, run),
         ]
         if role == Qt.ItemDataRole.DisplayRole:
             return " · ".join(filter(None, [*facts, one_line(run.preview)]))
@@ -191,7 +193,7 @@ class _Delegate(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         run = self._model.runs[index.row()]
-        look = look_of(self._model.workspace, run)
+        look = self._model.trials.look(run)
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, theme.color("selection"))
@@ -200,7 +202,7 @@ class _Delegate(QStyledItemDelegate):
         line.setHeight(option.fontMetrics.height())
         theme.icon(look.icon, look.tint).paint(painter, QRect(8 + indent, line.center().y() - 7, 16, 16))
         name = Text(self._model.name(run), face="bold")
-        status = Text("" if run.status == "ok" else look.label, look.tint, "small")
+        status = Text("" if look.tint == "ok" else look.label, look.tint, "small")
         paint_line(painter, line, option.font, [name], [status, Text(took(run), "muted", "small")])
         line.translate(0, line.height() + 2)
         if run.id in self._model.origins:
@@ -243,6 +245,7 @@ class RunsPanel(QWidget):
         listen(self, workspace.replaced, self.model.reload)
         listen(self, workspace.stored, Paced(workspace, self, self._refresh))
         listen(self, workspace.selection_changed, self._mark)
+        listen(self, self.model.trials.changed, self.view.viewport().update)
         self._refresh()
 
     def chosen(self) -> list[str]:

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
 from peteos.debug import CancelTrials, Figures, Notice, Problem, RunTrials, Trial, TrialMoved, figures_of
-from peteos.trace import Measure
+from peteos.trace import Measure, Span
 from workbench.state.signal import Signal
+from workbench.state.subject import Look, look_of
 
 if TYPE_CHECKING:
     from workbench.state.workspace import Workspace
+
+_UNPASSED = {
+    "failed": Look("check failed", "error", "error"),
+    "broken": Look("broken check", "warning", "warning"),
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -44,6 +51,7 @@ class Trials:
         self.changed: Signal[[]] = Signal()
         self.refused: Signal[[Problem]] = Signal()
         self._workspace = workspace
+        self._unpassed: dict[str, Look] = {}
         workspace.notices.connect(self._take)
 
     @property
@@ -80,6 +88,10 @@ class Trials:
             groups[trial.variant].append(trial)
         return [figures_of(group, self.measures) for group in groups]
 
+    def look(self, run: Span) -> Look:
+        """A trial that ran to its end is not therefore a success."""
+        return (run.status == "ok" and self._unpassed.get(run.id)) or look_of(self._workspace, run)
+
     def take_measures(self, measures: dict[str, Measure]) -> None:
         if measures:
             self.measures |= measures
@@ -92,4 +104,15 @@ class Trials:
             self.copies.add(trial.object)
             if trial.run and trial.verdict != "running":
                 self.unmeasured.add(trial.run)
+            if trial.verdict in _UNPASSED:
+                self._unpassed[trial.run] = _UNPASSED[trial.verdict]
             self.changed.emit()
+
+
+_BY_WORKSPACE: WeakKeyDictionary[Workspace, Trials] = WeakKeyDictionary()
+
+
+def trials_of(workspace: Workspace) -> Trials:
+    if workspace not in _BY_WORKSPACE:
+        _BY_WORKSPACE[workspace] = Trials(workspace)
+    return _BY_WORKSPACE[workspace]

@@ -29,7 +29,7 @@ def _compile_and_load() -> None:
 
 
 class Costs:
-    """`changed` is emitted when a run's tally may differ, with True if a request's may too."""
+    """`changed` is emitted when a run's tally may differ, with True if a request or a call may too."""
 
     def __init__(self, trace: Trace) -> None:
         self.changed: Signal[[bool]] = Signal()
@@ -52,6 +52,10 @@ class Costs:
         else:
             return None
         return None if self._loading or (span.kind == "run" and span.root in self._new) else tally
+
+    def paused(self, span: Span) -> int:
+        """The nanoseconds of its duration for which a debugger held it, as far as they have been read."""
+        return self._ledger(span.root).paused.of(span)
 
     def refresh(self) -> None:
         """Follow the runs that had not ended."""
@@ -117,8 +121,10 @@ class Costs:
 
     def _read(self, root: str) -> None:
         current = self._behind.pop(root)
+        ledger = self._ledgers[root]
+        pauses = ledger.paused.count
         try:
-            done = self._ledgers[root].read(_SLICE_SPANS)
+            done = ledger.read(_SLICE_SPANS)
         except TraceError:  # The panels report it. A sum of only a part must not be shown.
             self._new.add(root)
             return
@@ -126,7 +132,8 @@ class Costs:
             self._behind[root] = done or current
         if done:
             self._new.discard(root)
-            self.changed.emit(False)
+        if done or ledger.paused.count != pauses:
+            self.changed.emit(ledger.paused.count != pauses)
 
 
 _BY_WORKSPACE: WeakKeyDictionary[Workspace, Costs] = WeakKeyDictionary()

@@ -1,4 +1,4 @@
-"""A tally in words. What is unknown is never shown as zero."""
+"""Tokens, cost and time in words. What is unknown is never shown as zero."""
 
 from collections.abc import Iterator
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
@@ -6,7 +6,7 @@ from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from peteos.trace import Span, Tally
 from workbench.state import Workspace
 from workbench.widgets.costs import costs_of
-from workbench.widgets.format import counted, tokens
+from workbench.widgets.format import counted, duration, tokens, took
 
 
 def cost(tally: Tally, places: int = 0) -> str:
@@ -38,6 +38,12 @@ def spent(workspace: Workspace, span: Span) -> str:
     """Such as `1,200 → 85 tokens · $0.0039`, leaving out what is unknown. A run includes its sub-agents."""
     tally = costs_of(workspace).tally(span)
     return " · ".join(filter(None, [_used(tally), cost(tally)])) if tally else ""
+
+
+def lasted(workspace: Workspace, span: Span) -> str:
+    """Such as `12 ms`, or `8.20 s (8.19 s paused)`."""
+    paused = costs_of(workspace).paused(span)
+    return f"{took(span)} ({duration(paused)} paused)" if paused else took(span)
 
 
 def summary(tally: Tally) -> str:

@@ -23,7 +23,7 @@ from workbench.panels.compare.plot import TrialsPlot
 from workbench.panels.compare.results import ResultsTable
 from workbench.panels.debugging.table import id_of
 from workbench.state import Workspace
-from workbench.state.trials import Batch, Trials
+from workbench.state.trials import Batch, trials_of
 from workbench.widgets.banner import Banner
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.empty import EmptyHint
@@ -50,7 +50,7 @@ class TrialsPage(QSplitter):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(handleWidth=1, childrenCollapsible=False)
-        self.state = state = Trials(workspace)
+        self.state = state = trials_of(workspace)
         self.form, self.table, self.plot = TrialsForm(workspace, state), ResultsTable(), TrialsPlot()
         self.start_button, self.cancel_button = QPushButton("Run trials"), QPushButton("Cancel")
         self.start_button.setProperty("primary", True)

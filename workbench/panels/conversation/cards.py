@@ -18,7 +18,7 @@ from workbench.state.transcript import Entry
 from workbench.widgets.format import clock, counted, pretty, took
 from workbench.widgets.line import Text
 from workbench.widgets.pictures import THUMBNAIL, Picture, pictures_of
-from workbench.widgets.spending import spent
+from workbench.widgets.spending import lasted, spent
 
 _PROSE_LINES = 80
 _CODE_LINES = 24
@@ -48,7 +48,7 @@ def _note(text: str, tint: str = "muted") -> Text:
 
 def _status(workspace: Workspace, span: Span) -> tuple[Text, Text]:
     look = look_of(workspace, span)
-    return _note("" if span.status == "ok" else look.label, look.tint), _note(took(span))
+    return _note("" if span.status == "ok" else look.label, look.tint), _note(lasted(workspace, span))
 
 
 def _pictures(workspace: Workspace, span: Span | None) -> tuple[Picture, ...]:
@@ -276,7 +276,7 @@ def _outcome(workspace: Workspace, entry: Entry) -> Card:
         look.icon,
         look.tint,
         (title, _note("the reply above" if entry.related else "")),
-        (_note(spent(workspace, run)), _note(took(run))),
+        (_note(spent(workspace, run)), _note(lasted(workspace, run))),
         blocks,
         boxed=True,
         selection=selection_of(workspace, run),

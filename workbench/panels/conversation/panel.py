@@ -185,8 +185,8 @@ class ConversationPanel(QWidget):
     def _restate(self) -> None:
         self.view.set_entries(self._transcript.entries())
 
-    def _on_costs(self, of_requests: bool) -> None:
-        self.model.forget("run", "outcome", *["model"] * of_requests)
+    def _on_costs(self, of_steps: bool) -> None:
+        self.model.forget("run", "outcome", *["model", "tool"] * of_steps)
         self.view.viewport().update()
 
     def _on_pictures(self, message: str) -> None:

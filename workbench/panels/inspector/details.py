@@ -58,7 +58,7 @@ def _timing(subject: Subject) -> Facts:
         yield "Status", look_of(subject.workspace, span).label
         yield "Object", objects_of(subject.workspace).name(span.object)
         yield "Started", clock(span.start_ns)
-        yield "Duration", took(span)
+        yield "Duration", spending.lasted(subject.workspace, span)
         if tally := costs_of(subject.workspace).tally(span):
             yield from spending.facts(tally)
             if span.kind == "run" and tally.requests > span.requests:

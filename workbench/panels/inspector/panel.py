@@ -16,12 +16,11 @@ from workbench.state.objects import objects_of
 from workbench.state.subject import Subject, look_of
 from workbench.widgets.costs import costs_of
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.format import took
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
 from workbench.widgets.snug_tabs import SnugTabs
-from workbench.widgets.spending import spent
+from workbench.widgets.spending import lasted, spent
 
 _REFRESH_SECONDS = 0.15
 _KINDS = {
@@ -43,7 +42,7 @@ class InspectorPanel(QWidget):
         self._inspection = inspection_of(workspace)
         history_of(workspace)  # It learns from the events that follow.
         self._subject = Subject(workspace, Selection())
-        self._tally: Tally | None = None
+        self._used: tuple[Tally | None, int] | None = None
         self._pages: list[Page] = []
         self._widgets: dict[object, PageWidget] = {}
         self._loaded: dict[object, Subject] = {}
@@ -101,15 +100,16 @@ class InspectorPanel(QWidget):
             return
         try:
             old, new = self._subject, Subject(self._workspace, self._workspace.selection)
-            tally = costs_of(self._workspace).tally(new.span) if new.span else None
+            costs = costs_of(self._workspace)
+            used = (costs.tally(new.span), costs.paused(new.span)) if new.span else None
             settled = new.span is not None and new.span.end_ns is not None and new.span == old.span
-            if settled and new.selection == old.selection and tally == self._tally:
+            if settled and new.selection == old.selection and used == self._used:
                 return
             pages = [page for page in PAGES if new.kind in page.kinds and page.when(new)]
         except TraceError as error:
             self._say(str(error))
             return
-        self._subject, self._tally = new, tally
+        self._subject, self._used = new, used
         if new.kind in classes.KINDS:
             self._inspection.follow(new.selection)
         self._describe(new)
@@ -172,7 +172,7 @@ class InspectorPanel(QWidget):
             if kind != "run":
                 name = Text(span.name, kind, "mono bold" if kind == "tool" else "bold")
                 facts = [f"{facts[0]} by {owner}"]
-            facts += [took(span), spent(self._workspace, span)]
+            facts += [lasted(self._workspace, span), spent(self._workspace, span)]
         if kind in classes.KINDS:
             status = classes.verdict(self._inspection.report)
         self.title.set_text([name], [status])
