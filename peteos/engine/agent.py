@@ -14,6 +14,7 @@ from peteos.tools import Tool
 from peteos.tools.builtin import ERROR_TOOL, OutputTool
 
 if TYPE_CHECKING:
+    from peteos.engine.calls import Pending
     from peteos.engine.runner import Runner
 
 
@@ -102,9 +103,14 @@ class Agent:
         """Get ready what `toolset` needs and must wait for. It is awaited once a run."""
 
     async def converse(
-        self, run: "Runner", prompt: Message | None, thread: Thread | None, lock_timeout: float | None, _: Any
+        self,
+        run: "Runner",
+        prompt: Message | None,
+        thread: Thread | None,
+        lock_timeout: float | None,
+        pending: "list[Pending] | None",
     ) -> Any:
-        """It reports the run's start, with the role that applies there, and notes that under RunStarted."""
+        """Carry out a remote run. It reports the start too, with the role that applies there."""
         raise NotImplementedError
 
     def toolset(self, run: "Runner") -> Toolset:

@@ -1,7 +1,7 @@
 """What surrounds one run of the loop: the lock, the deadline, the thread and the run's events."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from peteos._plain import shorten, suggest
@@ -41,8 +41,10 @@ async def execute(
     text = prompt.text if prompt else ""
     if run.fork and thread and thread.prompts:
         text = thread.messages[thread.prompts[-1]].text
-    converse = run.agent.converse if run.agent.is_remote else _converse
-    if run.observers and converse is _converse:
+    converse: Callable[..., Awaitable[Any]] = _converse
+    if run.agent.is_remote:
+        converse = run.agent.converse
+    elif run.observers:
         _report_start(run, text)
     token = current.set(run.place(run.id))
     if run.parent:
@@ -59,7 +61,7 @@ async def execute(
     except BaseException as error:
         run.stop_children()
         if run.observers:
-            if run.agent.is_remote and RunStarted not in run.notes:
+            if not run.start_reported:
                 _report_start(run, text)
             _report_failure(run, error)
         raise
@@ -73,6 +75,8 @@ async def execute(
         run.agent.lock.leave(run.claim)
         if run.parent:
             run.parent.children.discard(run)
+        for clean_up in run.at_end:
+            clean_up()
         current.reset(token)
     if run.hooks:
         await report_result(run.hooks, run.role.name, text, result)
@@ -144,6 +148,7 @@ async def _wait_for_lock(run: Runner, timeout: float | None) -> None:
 
 def _report_start(run: Runner, prompt: str) -> None:
     keys.add(keys.find())  # Before the first event, whose constructor arguments may hold one.
+    run.start_reported = True
     parent, kind = run.parent, type(run.object)
     run.emit(
         ObjectSeen,

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -57,6 +57,9 @@ class Runner:
 
     thread: Thread
     """Set once the run holds its object's lock."""
+    start_reported = False
+    at_end: tuple[Callable[[], object], ...] = ()
+    """Each is called once the run is over, and must not raise."""
 
     def __init__(
         self,

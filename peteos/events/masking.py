@@ -34,6 +34,9 @@ class _Keys:
                 self._values = tuple(sorted(new.union(self._values), key=len, reverse=True))
                 self._starts = tuple({to_json(value[:_TELLING])[1:-1] for value in self._values})
 
+    def within(self, data: bytes) -> tuple[str, ...]:
+        return tuple(key for key in self._values if key.encode(errors="surrogatepass") in data)
+
     def hide(self, value: Any) -> Any:
         """Return an event, or a copy of it with no key. One pass over its JSON clears almost every event."""
         if self._starts:

@@ -14,6 +14,7 @@ from peteos.engine.approval import DeniedError, ask_all
 from peteos.engine.hooks import Hooks, refuse_call, refuse_invoke, report_result
 from peteos.engine.requests import EventListener, lenders
 from peteos.engine.runner import approvers
+from peteos.events import MessageAdded
 from peteos.ray import messages as m
 from peteos.ray.relay import Relay
 from peteos.tools import Tool
@@ -36,13 +37,15 @@ class Answering:
     def offered(self, offered: m.Offered) -> None:
         model, tools = self._models[offered.model], _offer(offered.tools, offered.needs_call)
         self._offers[offered.key] = model, tools
-        if self._relay.tokens:
+        if self._relay.observers:
             self._relay.settings[offered.key] = model.settings(tools)
 
-    def note(self, question: m.Question) -> None:
-        """Call it as a question arrives. The next counts on its messages, even if it is withdrawn."""
-        if isinstance(question.about, m.Complete):
-            self._messages.update({message.id: message for message in question.about.new})
+    def note(self, message: object) -> None:
+        """Call it as a message arrives. Later questions count on what it holds, even if it is withdrawn."""
+        if isinstance(message, MessageAdded):  # It may be masked, so it replaces nothing.
+            self._messages.setdefault(message.message.id, message.message)
+        elif isinstance(message, m.Question) and isinstance(message.about, m.Complete):
+            self._messages.update({each.id: each for each in message.about.new})
 
     async def answer(self, question: m.Question, run: Runner | None, data: Any) -> object:
         about = question.about

@@ -15,7 +15,6 @@ from peteos.engine.runner import calling
 from peteos.errors import RemoteError
 from peteos.events import Event
 from peteos.events.masking import keys
-from peteos.events.observers import observers
 from peteos.ray import messages as m
 from peteos.ray.answering import Answering
 from peteos.ray.mirrors import Mirrors
@@ -24,16 +23,32 @@ from peteos.ray.relay import Relay
 from peteos.ray.visit import current_visit
 
 STOP_SECONDS = 2.0
-"""How long a stopped run may take to wind up before its caller goes on without it."""
+"""How long a caller waits for an actor to stop a run, before it goes on without it."""
 _CHECK_SECONDS = 5.0
 _LOOK_SECONDS = 1.0
 _LEFT = "The run was stopped, but its actor did not answer. This may or may not have taken effect."
+_OUTLIVED = "The call to its actor ended first, so the rest of this is not known."
 
 
 def need_ray(name: str) -> None:
     """Ray would start a new cluster for a call that comes after `ray.shutdown()`."""
     if not load_ray().is_initialized():
         raise RemoteError(f"The Ray actor of {name} cannot be reached: Ray was shut down.")
+
+
+def hang_up(actor: Any, name: str, id: str) -> None:
+    """Have the actor drop a call or a side thread. It neither waits nor raises."""
+    _submit(name, actor.push, id, (encode(m.Stop(listening=False)), None))
+
+
+def _submit(name: str, method: Any, *arguments: object) -> Future[Any]:
+    future: Future[Any] = Future()
+    try:
+        need_ray(name)
+        future = method.remote(*arguments).future()
+    except Exception as error:  # Or Ray's queue for the actor is full.
+        future.set_exception(error)
+    return future
 
 
 def calls_of(run: Runner) -> "set[RemoteCall]":
@@ -44,21 +59,30 @@ def calls_of(run: Runner) -> "set[RemoteCall]":
 class RemoteCall:
     """`run` stands here for the run in the actor. Without one, the call is to a plain function."""
 
-    def __init__(self, actor: Any, name: str, run: Runner | None) -> None:
-        self._actor, self._name, self._id = actor, name, new_id()
+    def __init__(
+        self,
+        actor: Any,
+        name: str,
+        run: Runner | None = None,
+        side_thread: str = "",
+        lock_timeout: float | None = None,
+    ) -> None:
+        self._actor, self._name, self._id, self._lock_timeout = actor, name, new_id(), lock_timeout
         parent, cause = (run.parent, run.cause) if run else calling()
         self._nearest = nearest = run or parent
         self._mirrors = Mirrors(run)
-        self._relay = Relay(observers.get(), run, parent)
+        self._relay = Relay(run, parent)
         self._answering = answering = Answering(
             run.model if run else None, nearest.hooks if nearest else None, self._relay, self._check
         )
         visit = current_visit.get(None)
+        above = visit.opening.above if visit else ()
         self._opening = m.Opening(
             run=run.id if run else "",
             cause=cause,
-            depth=parent.depth + 1 if parent else 0,
-            observers=tuple(self._relay.tokens),
+            above=(*above, *(each.id for each in parent.chain)) if parent else above,
+            side_thread=side_thread,
+            is_observed=bool(self._relay.observers) or lock_timeout is not None,
             has_approvers=bool(answering.approvers),
             hooks=tuple(name for name, hooks in answering.hooks.items() if hooks),
             has_model=answering.model is not None or (visit is not None and visit.opening.has_model),
@@ -67,7 +91,7 @@ class RemoteCall:
         self._questions: dict[str, asyncio.Task[None]] = {}
         self._undelivered: asyncio.Future[RemoteError] = asyncio.get_running_loop().create_future()
         self._end: tuple[m.Ended, Parcel] | None = None
-        self._heard = self._stopping = False
+        self._stopping = False
 
     async def make(self, job: object, lifeline: object) -> Any:
         """Return what the function returned in the actor, or raise what it raised."""
@@ -80,9 +104,11 @@ class RemoteCall:
         except asyncio.CancelledError:
             await self._stop()
             raise
-        except RemoteError as error:
+        except (RemoteError, TimeoutError) as error:
             self._relay.tie(str(error), stopped=False)
             raise
+        else:
+            self._relay.tie(_OUTLIVED, stopped=True)
         finally:
             calls.discard(self)
             self._hang_up()
@@ -96,19 +122,10 @@ class RemoteCall:
         return decode(self._result(await _settled(self._send(message, parcel))))
 
     def _send(self, message: object, parcel: Parcel | None = None) -> Future[Any]:
-        return self._submit(self._actor.push, (encode(message), parcel))
+        return _submit(self._name, self._actor.push, self._id, (encode(message), parcel))
 
     def _pull(self, *first: object) -> None:
-        self._pulling = asyncio.wrap_future(self._submit(self._actor.pull, *first))
-
-    def _submit(self, method: Any, *arguments: object) -> Future[Any]:
-        future: Future[Any] = Future()
-        try:
-            need_ray(self._name)
-            future = method.remote(self._id, *arguments).future()
-        except Exception as error:  # Or Ray's queue for the actor is full.
-            future.set_exception(error)
-        return future
+        self._pulling = asyncio.wrap_future(_submit(self._name, self._actor.pull, self._id, *first))
 
     def _result(self, done: Future[Any] | asyncio.Future[Any]) -> Any:
         if (error := done.exception()) is None:
@@ -129,10 +146,10 @@ class RemoteCall:
                 if self._undelivered.done():
                     raise self._undelivered.result()
                 need_ray(self._name)  # After `ray.shutdown()`, a call is never answered.
+                self._limit_wait()
                 continue
             if isinstance(batch := self._result(self._pulling), str):
                 raise RemoteError(f"The Ray actor of {self._name} {batch}.")
-            self._heard = True
             self._relay.arrived(batch[0])
             items = [(decode(data), parcel) for data, parcel in batch[1]]
             if not (items and isinstance(items[-1][0], m.Ended)):
@@ -140,11 +157,16 @@ class RemoteCall:
             for message, parcel in items:
                 self._take(message, parcel)
 
+    def _limit_wait(self) -> None:
+        """The actor keeps the lock's timeout, unless it has no machine yet or a sync tool holds its loop."""
+        limit, since = self._lock_timeout, self._relay.queued_since
+        if limit is not None and since and not self._stopping and monotonic() > since + limit + STOP_SECONDS:
+            raise TimeoutError(f"{self._name} did not become free within the timeout of {limit:g} s.")
+
     def _take(self, message: Any, parcel: Any) -> None:
+        self._answering.note(message)
         if isinstance(message, Event):
             self._relay.pass_on(message)
-        elif isinstance(message, m.Earlier):
-            self._relay.pass_on(message.event, message.observer)
         elif isinstance(message, m.Offered):
             self._answering.offered(message)
         elif isinstance(message, m.Ended):
@@ -153,7 +175,6 @@ class RemoteCall:
             if task := self._questions.pop(message.question, None):
                 task.cancel()
         elif not self._stopping:
-            self._answering.note(message)
             self._questions[message.id] = asyncio.create_task(self._answer(message, parcel))
 
     async def _answer(self, question: m.Question, parcel: Parcel | None) -> None:
@@ -186,7 +207,7 @@ class RemoteCall:
         """Hear the run wind up, so that its lock is free and its thread whole when the caller goes on."""
         self._withdraw()
         try:
-            if self._heard and self._end is None:
+            if self._end is None:
                 self._send(m.Stop(listening=True))
                 with suppress(RemoteError):
                     await self._listen(monotonic() + STOP_SECONDS)
@@ -203,8 +224,7 @@ class RemoteCall:
             self._withdraw()
             self._pulling.cancel()
         if self._end is None:
-            self._relay.forget()
-            self._send(m.Stop(listening=False))
+            hang_up(self._actor, self._name, self._id)
 
 
 async def _settled(future: Future[Any]) -> Future[Any]:

@@ -1,15 +1,15 @@
 """Finds the waits for a lock that could never end because of runs in other actors.
 
-From the holder of a lock, a search follows sub-agents, calls to actors, and waits for other locks. A wait
-for the first lock, if it finds one, is refused. Only the search from a cycle's highest object id gets all
-the way round, so one run fails and the others go on.
+From the holder of a lock, a search follows sub-agents, calls to actors, runs that a caller's approvers and
+hooks started, and waits for other locks. A wait for the first lock, if it finds one, is refused. Only the
+search from a cycle's highest object id gets all the way round, so one run fails and the others go on.
 """
 
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from peteos.engine import Runner
 from peteos.engine.agent import Agent
@@ -27,12 +27,14 @@ _AGAIN_SECONDS = 0.5
 class Deadlocks:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._runs: WeakValueDictionary[Claim, Runner] = WeakValueDictionary()
+        self._runs: WeakValueDictionary[Claim | str, Runner] = WeakValueDictionary()
         self._watching: dict[Agent, tuple[asyncio.Task[None], asyncio.Event]] = {}
 
-    def note(self, run: Runner) -> None:
-        """Called as any run starts, on its own thread."""
-        self._runs[run.claim] = run
+    def note(self, run: Runner, above: tuple[str, ...]) -> None:
+        """Called as any run starts, on its own thread. `above` are its callers, if they are elsewhere."""
+        if nearest := next(filter(None, map(self._runs.get, reversed(above))), None):
+            nearest.notes.setdefault(Deadlocks, WeakSet()).add(run)
+        self._runs[run.claim] = self._runs[run.id] = run
         if run.agent.lock.holder:
             self._loop.call_soon_threadsafe(self._look, run)
 
@@ -72,7 +74,7 @@ class Deadlocks:
                 if agent.id < probe.goal and agent.id not in passed:
                     passed.add(agent.id)
                     left += [(holder, path) for holder in self._holder(agent)]
-            left += [(child, path) for child in tuple(run.children)]
+            left += [(child, path) for child in (*run.children, *run.notes.get(Deadlocks, ()))]
             for call in tuple(calls_of(run)):
                 with suppress(RemoteError):  # Its own caller hears of that.
                     if found := await call.push(Probe(probe.goal, tuple(passed))):

@@ -5,7 +5,6 @@ from typing import Any
 from msgspec import Struct
 
 from peteos.conversation import Message
-from peteos.events import MessageAdded
 from peteos.ray.parcels import Parcel
 
 Item = tuple[bytes, Parcel | None]
@@ -18,8 +17,11 @@ class Opening(Struct, frozen=True):
     run: str
     """The id that the remote run takes. Empty if the function is not a run."""
     cause: str
-    depth: int
-    observers: tuple[str, ...]
+    above: tuple[str, ...]
+    """The ids of the runs that led to the call, in every process."""
+    side_thread: str
+    """The key of a thread that the actor keeps until a Stop names it, if the run has one."""
+    is_observed: bool
     has_approvers: bool
     hooks: tuple[str, ...]
     has_model: bool
@@ -38,13 +40,6 @@ class Stop(Struct, frozen=True):
     """Whether the caller still waits for the end."""
 
 
-class Earlier(Struct, frozen=True):
-    """A message of a thread that only this observer has missed."""
-
-    observer: str
-    event: MessageAdded
-
-
 class Link(Struct, frozen=True):
     """A run in the actor."""
 
@@ -56,7 +51,7 @@ class Link(Struct, frozen=True):
 
 
 class Approve(Struct, frozen=True):
-    """Answered with the arguments that may run, or with the reason for a denial."""
+    """Answered with None, with the arguments if they were edited, or with the reason for a denial."""
 
     span: str
     tool: str
@@ -98,7 +93,7 @@ class Complete(Struct, frozen=True):
     messages: str
     """Their ids, as lines."""
     new: list[Message]
-    """Those that this call has not sent before."""
+    """Those that this call has not sent before, here or in an event."""
 
 
 class Question(Struct, frozen=True):

@@ -2,13 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 from copy import copy
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, NoReturn, ParamSpec, TypeVar, overload
-from weakref import ref
 
 from peteos.conversation import Message, Thread
 from peteos.debug.attach.codec import protocol
 from peteos.engine import Runner
+from peteos.engine.calls import Pending
+from peteos.errors import RemoteError
 from peteos.events.observers import observers
 from peteos.events.recipes import NO_ARGUMENTS, arguments_recipe
 from peteos.objects import AgenticObject, Definition, describe, merged_role
@@ -16,9 +17,9 @@ from peteos.objects.agent import ObjectAgent, agent_of
 from peteos.objects.definition import cached_with_class
 from peteos.persona import Role
 from peteos.ray.actor import Actor, id_for, run_agent
-from peteos.ray.calling import RemoteCall, need_ray
+from peteos.ray.calling import RemoteCall, hang_up, need_ray
 from peteos.ray.parcels import load_ray, pack
-from peteos.ray.roles import Overrides, changed_fields
+from peteos.ray.roles import Overrides, changed_fields, changes_since, current_overrides, without_hooks
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -48,8 +49,6 @@ class RemoteAgent(ObjectAgent):
         self.home, self.made_with = home, home.made_with
         self.id = id_for(home.actor._actor_id.hex())
         self._lifeline: object = None
-        self._callers: dict[str, ref[Runner]] = {}
-        """The runs for which the actor keeps a thread."""
 
     @property
     def kind(self) -> type[Any]:
@@ -61,29 +60,29 @@ class RemoteAgent(ObjectAgent):
         prompt: Message | None,
         thread: Thread | None,
         lock_timeout: float | None,
-        _: object,
+        pending: list[Pending] | None,
     ) -> Any:
-        side_thread = ""
-        if run.parent and thread is not None and run.parent.notes.get(self) is thread:
-            side_thread = f"{run.parent.id} {self.id}"
-            self._callers[side_thread] = ref(run.parent)
-        elif thread is not None or prompt is None:
-            raise TypeError(f"{self.lock.name} is remote, so it cannot run on a history from this process.")
-        ended = [key for key, caller in self._callers.copy().items() if not (c := caller()) or c.finished]
-        for key in ended:
-            self._callers.pop(key, None)
+        parent, name, side_thread = run.parent, self.lock.name, ""
+        if parent and thread is not None and parent.notes.get(self) is thread:
+            side_thread = f"{parent.id} {self.id}"
+            if side_thread not in parent.notes:
+                parent.notes[side_thread] = True
+                parent.at_end += (partial(hang_up, self.home.actor, name, side_thread),)
+        elif thread is not None or prompt is None or pending is not None:
+            raise TypeError(f"{name} is remote, so it cannot run on a history from this process.")
         changes = changed_fields(self.home.first_role, run.role)
-        task = prompt, run.output.schema, run.thread_id, changes, lock_timeout, side_thread, ended
-        return await self._call(run, run_agent, task)
+        call = RemoteCall(self.home.actor, name, run, side_thread, lock_timeout)
+        return await self._make(
+            call, run_agent, prompt, run.output.schema, run.thread_id, changes, lock_timeout
+        )
 
     async def apply(self, function: Callable[..., Any], *args: Any) -> Any:
-        return await self._call(None, function, args)
+        return await self._make(RemoteCall(self.home.actor, self.lock.name), function, *args)
 
-    async def _call(self, run: Runner | None, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-        need_ray(name := self.lock.name)
+    async def _make(self, call: RemoteCall, function: Callable[..., Any], *args: Any) -> Any:
+        need_ray(self.lock.name)
         self._lifeline = self._lifeline or load_ray().put(None)
-        job = self.home.overrides.changes(), function, args
-        return await RemoteCall(self.home.actor, name, run).make(job, self._lifeline)
+        return await call.make((changes_since(self.home.overrides), function, args), self._lifeline)
 
 
 class RemoteObject(AgenticObject):
@@ -91,7 +90,8 @@ class RemoteObject(AgenticObject):
 
     def __reduce__(self) -> tuple[Any, ...]:
         agent = _agent(self)
-        return _stand_in, (agent.home, changed_fields(agent.home.first_role, agent.role))
+        home = agent.home._replace(overrides=without_hooks(agent.home.overrides))
+        return _stand_in, (home, changed_fields(home.first_role, agent.role))
 
     def __deepcopy__(self, _: object) -> "RemoteObject":
         return copy(self)
@@ -146,6 +146,8 @@ def remote(
 ) -> Callable[P, RemoteObject]:
     """Return a constructor whose objects each live in a Ray actor. It does not wait for the actor.
 
+    The constructor raises RemoteError until `ray.init` has been called.
+
     Args:
         cls: A subclass of AgenticObject.
         own_backends: The actor asks the models that its own machine configures, and not the caller's.
@@ -159,8 +161,10 @@ def remote(
     factory = _actor_class(load_ray(), kind.__name__).options(max_concurrency=_CONCURRENCY, **options)
 
     def make(*args: P.args, **kwargs: P.kwargs) -> RemoteObject:
-        role, overrides = merged_role(kind), Overrides()
-        making = pack((overrides.first(), kind, args, kwargs), f"{kind.__name__} or an argument")
+        if not load_ray().is_initialized():  # Ray would start a cluster, listen widely and report usage.
+            raise RemoteError(f"Call ray.init(...) before you make a remote {kind.__name__}.")
+        role, overrides = merged_role(kind), current_overrides()
+        making = pack((changes_since({}), kind, args, kwargs), f"{kind.__name__} or an argument")
         made_with = "" if args or kwargs else NO_ARGUMENTS
         if not made_with and observers.get():
             made_with = arguments_recipe(kind, args, kwargs)

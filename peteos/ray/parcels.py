@@ -37,6 +37,8 @@ class Parcel(NamedTuple):
     data: bytes
     handles: list[Any]
     """Ray counts the references to an actor only if it sees them, so they travel beside the bytes."""
+    keys: tuple[str, ...]
+    """The sender's keys that are in `data` anyway, so that the receiver's events hide them too."""
 
 
 _whole: WeakSet[type] = WeakSet()
@@ -94,11 +96,12 @@ def pack(value: object, what: str) -> Parcel:
         pickler.dump(value)
     except Exception as error:
         raise RemoteError(f"{what} cannot be pickled: {exception_text(error)}") from error
-    return Parcel(buffer.getvalue(), pickler.handles)
+    return Parcel(data := buffer.getvalue(), pickler.handles, keys.within(data))
 
 
 def unpack(parcel: Parcel, what: str) -> Any:
     """Raises RemoteError."""
+    keys.add(parcel.keys)
     unpickler = _Unpickler(io.BytesIO(parcel.data))
     unpickler.handles = parcel.handles
     try:

@@ -1,36 +1,55 @@
 """Gives an actor's events to the caller's observers, on the caller's clocks and with its sequence numbers."""
 
-from time import perf_counter_ns
+from collections import OrderedDict
+from itertools import takewhile
+from time import monotonic, perf_counter_ns
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import asdict
 
-from peteos._plain import new_id
+from peteos import events as ev
 from peteos.debug.attach.open_spans import OpenSpans
 from peteos.engine import Runner
-from peteos.events import Event, ModelRequested, ObjectSeen, RunFinished, RunStarted
 from peteos.events.masking import keys
-from peteos.events.observers import Observer, emit_fields
+from peteos.events.observers import Observer, emit_fields, observers
 from peteos.events.recipes import class_recipe
 
-_tokens: WeakKeyDictionary[Observer, str] = WeakKeyDictionary()
+
+class Latest(OrderedDict[str, None]):
+    """A set of ids that forgets the oldest."""
+
+    def add(self, id: str) -> None:
+        self[id] = None
+        if len(self) > 10_000:
+            self.popitem(last=False)
+
+
+_told: WeakKeyDictionary[Observer, Latest] = WeakKeyDictionary()
+"""The last message that each observer has had of each thread.
+
+An actor cannot know which of its events arrived, so it tells a whole thread in each call.
+"""
 
 
 class Relay:
     """`run` stands for the remote run here, and reports its end itself. `parent` is the run that called."""
 
-    def __init__(self, observers: tuple[Observer, ...], run: Runner | None, parent: Runner | None) -> None:
-        self._observers, self._run, self._parent = observers, run, parent
-        self.tokens = {_tokens.setdefault(observer, new_id()): observer for observer in observers}
+    def __init__(self, run: Runner | None, parent: Runner | None) -> None:
+        self._run, self._parent = run, parent
+        self.observers = observers.get()
         self.settings: dict[str, str] = {}
         """Those of the requests that are made here, by the key that the actor put in their place."""
         self.requests: dict[str, str] = {}
         """The span of each run's latest request."""
+        self.queued_since: float | None = monotonic()
+        """Since when the run has waited for its actor or its lock."""
+        self._told = {observer: _told.setdefault(observer, Latest()) for observer in self.observers}
+        self._earlier: dict[str, list[ev.MessageAdded]] = {}
         self._spans = OpenSpans()
         self._offset: int | None = None
         self._latest = perf_counter_ns()
-        if observers:
+        if self.observers:
             keys.add(keys.find())
 
     def arrived(self, sent_ns: int) -> None:
@@ -42,40 +61,54 @@ class Relay:
         """Something was reported here, which no later event may seem to precede."""
         self._latest = perf_counter_ns()
 
-    def pass_on(self, event: Event, only: str = "") -> None:
-        is_top = self._run is not None and event.run == self._run.id
-        if is_top and isinstance(event, RunFinished):
+    def pass_on(self, event: ev.Event) -> None:
+        if isinstance(event, ev.MessageAdded) and event.origin == "earlier":
+            self._earlier.setdefault(event.run, []).append(event)
+            return
+        if earlier := self._earlier.pop(event.run, None):
+            for observer in self.observers:
+                self._catch_up(observer, earlier)
+        top = self._run if self._run and event.run == self._run.id else None
+        if top and isinstance(event, ev.RunFinished):
             return
         fields = asdict(event)
-        if isinstance(event, ModelRequested):
+        if isinstance(event, ev.ModelRequested):
             self.requests[event.run] = event.span
             fields["settings"] = self.settings.get(event.settings, event.settings)
-        elif isinstance(event, ObjectSeen) and not event.parent:
-            fields |= self._place(is_top)
-        elif isinstance(event, RunStarted) and not event.parent_run:
+        elif isinstance(event, ev.ObjectSeen) and not event.parent:
+            fields |= self._place(top)
+        elif isinstance(event, ev.RunStarted) and not event.parent_run:
             fields["parent_run"] = self._parent.id if self._parent else ""
-        if self._run and is_top and isinstance(event, RunStarted):
-            self._run.notes[RunStarted] = True
-            fields["output_recipe"] = self._run.output.recipe
+        if top:
+            self.queued_since = monotonic() if isinstance(event, ev.ObjectSeen | ev.LockWaited) else None
+        if top and isinstance(event, ev.RunStarted):
+            top.start_reported, fields["output_recipe"] = True, top.output.recipe
         else:
             self._spans.note(event)
-        self._latest = min(max(event.mono_ns + (self._offset or 0), self._latest), perf_counter_ns())
-        emit_fields((self.tokens[only],) if only else self._observers, type(event), fields, self._latest)
+        self._emit(self.observers, event, fields)
 
-    def _place(self, is_top: bool) -> dict[str, Any]:
-        run, parent = self._run, self._parent
+    def _catch_up(self, observer: Observer, earlier: list[ev.MessageAdded]) -> None:
+        missed = takewhile(lambda event: event.message.id not in self._told[observer], reversed(earlier))
+        for event in reversed(list(missed)):
+            self._emit((observer,), event, asdict(event))
+
+    def _emit(self, to: tuple[Observer, ...], event: ev.Event, fields: dict[str, Any]) -> None:
+        if isinstance(event, ev.MessageAdded) and event.origin not in ("system", "shortened"):
+            for observer in to:
+                self._told[observer].pop(event.previous, None)
+                self._told[observer].add(event.message.id)
+        self._latest = min(max(event.mono_ns + (self._offset or 0), self._latest), perf_counter_ns())
+        emit_fields(to, type(event), fields, self._latest)
+
+    def _place(self, run: Runner | None) -> dict[str, Any]:
+        parent = self._parent
         place = {"parent": parent.agent.id} if parent else {}
-        if run and is_top:  # The actor may know the class only as a pickle.
+        if run:  # The actor may know the class only as a pickle.
             place |= {"class_recipe": class_recipe(type(run.object)), "arguments": run.agent.made_with}
             place["path"] = parent.agent.path_to(parent, run.object) if parent else ""
         return place
 
-    def forget(self) -> None:
-        """The observers missed a run's last messages. Under new tokens, actors will tell them again."""
-        for observer in self._observers:
-            _tokens.pop(observer, None)
-
     def tie(self, reason: str, *, stopped: bool) -> None:
         """End what the actor never will."""
         for kind, fields in self._spans.endings(reason, stopped=stopped):
-            emit_fields(self._observers, kind, fields)
+            emit_fields(self.observers, kind, fields)

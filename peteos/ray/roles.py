@@ -12,24 +12,25 @@ from peteos.ray.parcels import Parcel, pack, unpack
 Packed = dict[str, Parcel | str | None]
 """Each override alone, or what is wrong with it, so that a bad one fails only the objects that need it."""
 
-
-class Overrides:
-    """Those that an actor was made with. A restart brings them back, so each call repeats what differs."""
-
-    def __init__(self) -> None:
-        self._first = {name: r.copy() if isinstance(r, Role) else r for name, r in _current().items()}
-        self._changed: frozenset[str] = frozenset()
-
-    def first(self) -> Packed:
-        return {name: _packed(role) for name, role in self._first.items()}
-
-    def changes(self) -> Packed:
-        now = _current()
-        self._changed |= {name for name in {*now, *self._first} if now.get(name) != self._first.get(name)}
-        return {name: _packed(now.get(name)) for name in self._changed}
+Overrides = dict[str, Role | str]
 
 
-def _current() -> dict[str, Role | str]:
+def current_overrides() -> Overrides:
+    return {name: role.copy() if isinstance(role, Role) else role for name, role in _current().items()}
+
+
+def changes_since(first: Overrides) -> Packed:
+    """Each call carries them, since a restart or another caller's call may have undone them."""
+    now = _current()
+    return {name: _packed(now.get(name)) for name in {*now, *first} if now.get(name) != first.get(name)}
+
+
+def without_hooks(first: Overrides) -> Overrides:
+    """For a copy, which must not fail for a hook that it does not need. Those then count as changed."""
+    return {name: "" if isinstance(r, Role) and r.system_prompt_hooks else r for name, r in first.items()}
+
+
+def _current() -> Overrides:
     load_default_roles()
     return {name: role if isinstance(role, Role) else str(role) for name, role in all_overrides().items()}
 

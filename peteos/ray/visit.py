@@ -11,11 +11,14 @@ from weakref import WeakSet
 
 from peteos._plain import new_id
 from peteos.backends import Listener, Reply, Request, ToolOffer
+from peteos.conversation import Message, Thread
+from peteos.debug.attach.open_spans import precedes_user_code
 from peteos.engine import ApprovalRequest, Decision, Runner, approve_with
 from peteos.engine.hooks import combine
 from peteos.engine.requests import lenders
 from peteos.engine.runner import calling
 from peteos.errors import RemoteError
+from peteos.events import Event, MessageAdded, observe
 from peteos.ray import messages as m
 from peteos.ray.outbox import Outbox
 from peteos.ray.parcels import Parcel, pack, unpack_error
@@ -36,6 +39,7 @@ class Visit:
 
     def __init__(self, opening: m.Opening) -> None:
         self.opening = opening
+        self.side_thread: Thread | None = None
         self.outbox = Outbox()
         self.tops: WeakSet[Runner] = WeakSet()
         """Its runs that have no parent in this process."""
@@ -43,10 +47,12 @@ class Visit:
         self.stopped = False
         self._asked: dict[str, _Asked] = {}
         self._offers: dict[tuple[m.Chosen, ToolOffer], str] = {}
-        self._sent: set[str] = set()
+        self._sent: dict[str, Message] = {}
 
     def install(self, block: ExitStack, own_backends: bool) -> None:
         current_visit.set(self)
+        if self.opening.is_observed:
+            block.enter_context(observe(self._tell))
         if self.opening.has_approvers:
             block.enter_context(approve_with(self._approve))
         if self.opening.has_model or not own_backends:
@@ -55,27 +61,35 @@ class Visit:
     def adopt(self, run: Runner) -> None:
         """Give a run what it would have had from a parent in this process."""
         opening = self.opening
-        run.cause, run.depth = opening.cause, opening.depth
+        run.cause, run.depth = opening.cause, len(opening.above)
         run.always_asks |= opening.always_asks
         if opening.hooks:
             theirs = {name: [partial(self._call_hooks, name)] for name in opening.hooks}
             run.hooks = combine(theirs, run.hooks or {})
         self.tops.add(run)
 
-    def take(self, message: m.Answer | m.WithPerson | m.Check, parcel: Parcel | None) -> object:
+    def cancel(self) -> None:
+        """Call it on the object's loop. Only the first counts, so that the run may clean up."""
+        if self.task and not self.stopped:
+            self.task.cancel()
+        self.stopped = True
+
+    def check(self, check: m.Check) -> dict[str, Any] | str:
+        try:
+            if (asked := self._asked.get(check.question)) and asked.request:
+                return asked.request.check(check.arguments)
+        except Exception as error:  # A user's validator may raise anything.
+            return str(error)
+        return "That call is no longer waiting for approval."
+
+    def take(self, message: m.Answer | m.WithPerson, parcel: Parcel | None) -> None:
         """Call it on the object's loop."""
         asked = self._asked.get(message.question)
-        if isinstance(message, m.Check):
-            return _checked(asked.request if asked else None, message.arguments)
         if asked and isinstance(message, m.Answer):
             with suppress(InvalidStateError):
                 asked.answer.set_result((message.value, parcel))
         elif asked and asked.run:
             asked.pauses.enter_context(asked.run.waiting_for_person())
-        return None
-
-    def end(self, parcel: Parcel, *, failed: bool) -> None:
-        self.outbox.send(m.Ended(failed), parcel, last=True)
 
     def close(self) -> None:
         """Call it on Ray's loop. A task that outlives the call must not wait for an answer."""
@@ -83,6 +97,13 @@ class Visit:
         for asked in self._asked.copy().values():
             with suppress(InvalidStateError):
                 asked.answer.set_exception(RemoteError(_GONE))
+
+    def _tell(self, event: Event) -> None:
+        self.outbox.send(event)
+        if isinstance(event, MessageAdded):
+            self._sent.setdefault(event.message.id, event.message)
+        elif precedes_user_code(event) and not ((run := calling()[0]) and run.agent.is_remote):
+            self.outbox.flush()
 
     async def _ask(
         self, about: Any, parcel: Parcel | None = None, request: ApprovalRequest | None = None
@@ -125,8 +146,8 @@ class Visit:
         return key
 
     async def complete(self, model: m.Chosen, request: Request) -> Reply:
-        new = [message for message in request.messages if message.id not in self._sent]
-        self._sent.update(message.id for message in new)
+        new = [message for message in request.messages if self._sent.get(message.id) is not message]
+        self._sent.update({message.id: message for message in new})
         ids = "\n".join([message.id for message in request.messages])
         reply: Reply = await self._ask(m.Complete(self.offer(model, request.tools), request.role, ids, new))
         return reply
@@ -154,10 +175,3 @@ _lent: Callable[[m.Chosen], LentModel] = lru_cache(maxsize=256)(LentModel)
 def _link(run: Runner) -> m.Link:
     kind = type(run.object)
     return m.Link(run.id, run.agent.id, kind.__name__, str(kind.__module__), run.step)
-
-
-def _checked(request: ApprovalRequest | None, arguments: dict[str, Any]) -> dict[str, Any] | str:
-    try:
-        return request.check(arguments) if request else "That call is no longer waiting for approval."
-    except Exception as error:  # A user's validator may raise anything.
-        return str(error)

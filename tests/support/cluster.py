@@ -23,6 +23,7 @@ ENVIRONMENT = {
     # Ray then takes 127.0.0.1 for its address, and does not look for a route to a public DNS server.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # Or a call outside the block would start a cluster with Ray's defaults.
     "PYTHONPATH": str(ROOT),
 }
 
@@ -113,7 +114,7 @@ class _Handle:
 
     async def stop(self):
         for call in list(self._actor._visits):
-            self._actor._abandon(call)
+            self._actor._stop(call)
         for watching in self._actor._watching.values():
             watching.cancel()
 
@@ -123,7 +124,7 @@ class _Handle:
                 task.cancel()
             await asyncio.gather(*left, return_exceptions=True)
 
-        await self._actor._on_its_loop(wind_up())
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(wind_up(), self._actor._loop))
 
 
 class _Pickler(pickle.Pickler):
@@ -159,9 +160,18 @@ class _ThreadedRay(ModuleType):
         return SimpleNamespace(get_actor_id=lambda: self.newest.hex)
 
 
-def _as_in_a_process_of_its_own(scope, get=Scope.get):
+def _is_in_actor():
+    return threading.current_thread().name == "peteos object"
+
+
+def _get_apart(scope, get=Scope.get):
     """What a test installs for every thread would not reach an actor."""
-    return scope._local.get() if threading.current_thread().name == "peteos object" else get(scope)
+    return scope._local.get() if _is_in_actor() else get(scope)
+
+
+def _install_apart(scope, item, everywhere=False, install=Scope.install):
+    """Nor the other way round."""
+    return install(scope, item, everywhere and not _is_in_actor())
 
 
 @contextlib.contextmanager
@@ -171,7 +181,7 @@ def threads_for_ray():
     thread.start()
     sys.modules["ray"] = ray
     try:
-        with mock.patch.object(Scope, "get", _as_in_a_process_of_its_own):
+        with mock.patch.multiple(Scope, get=_get_apart, install=_install_apart):
             yield ray
     finally:
         for actor in ray.actors:

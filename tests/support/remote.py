@@ -1,6 +1,7 @@
 """Objects for actors to import, a model that does what its prompt spells out, and checks of events."""
 
 import asyncio
+import gc
 import json
 import os
 import sqlite3
@@ -69,6 +70,16 @@ def assert_whole(events):
         assert sorted(e.span for e in of(events, start)) == sorted(e.span for e in of(events, end))
 
 
+def assert_linked(events):
+    """Each message of a thread came once, and after the one before it."""
+    known = {""}
+    for event in of(events, ev.MessageAdded):
+        if event.origin != "system":
+            assert event.previous in known
+            assert event.message.id not in known
+            known.add(event.message.id)
+
+
 async def allow(request):
     return request.allow()
 
@@ -119,6 +130,7 @@ class Billing(AgenticObject):
         try:
             await asyncio.sleep(600)
         finally:
+            await asyncio.sleep(0.01)
             self.naps.append("ended")
 
     @tool
@@ -156,6 +168,16 @@ class Billing(AgenticObject):
         return await self.clerk.invoke_agent(prompt, timeout=seconds)
 
     @tool
+    async def leave_running(self, prompt: str) -> None:
+        self.errand = asyncio.create_task(self.clerk.invoke_agent(prompt))
+        await asyncio.sleep(0)
+
+    @tool
+    async def off_context(self, prompt: str) -> str:
+        run = self.clerk.invoke_agent(prompt)
+        return await asyncio.get_running_loop().run_in_executor(None, asyncio.run, run)
+
+    @tool
     def hire(self, elsewhere: bool = False) -> str:
         self.clerk = remote(Clerk)() if elsewhere else Clerk()
         return "hired"
@@ -177,7 +199,12 @@ class Stubborn(AgenticObject):
 
 
 def side_threads(_):
-    return len(actor._side_threads)
+    return sum(len(each._side_threads) for each in gc.get_objects() if actor.Actor in type(each).__mro__)
+
+
+def block_between(billing, folder):
+    (folder / "blocked").touch()
+    billing.block_until(folder / "go")
 
 
 def fail(_):

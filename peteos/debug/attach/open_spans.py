@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from peteos import events as ev
+from peteos.tools.builtin import ENDING_TOOLS
 
 _ENDS: dict[type, type[ev.Event]] = {
     ev.RunStarted: ev.RunFinished,
@@ -11,6 +12,13 @@ _ENDS: dict[type, type[ev.Event]] = {
     ev.ToolCalled: ev.ToolReturned,
     ev.ApprovalAsked: ev.ApprovalDecided,
 }
+
+
+def precedes_user_code(event: object) -> bool:
+    """Send such an event at once: if the code kills its process, the trace must show how far it came."""
+    if isinstance(event, ev.ToolCalled):
+        return event.name not in ENDING_TOOLS
+    return isinstance(event, ev.ApprovalDecided) and event.allowed
 
 
 class OpenSpans:

@@ -13,18 +13,17 @@ from queue import Empty, SimpleQueue
 from peteos.debug.attach.channel import Channel
 from peteos.debug.attach.commands import RunProgram
 from peteos.debug.attach.echo import Echo
+from peteos.debug.attach.open_spans import precedes_user_code
 from peteos.debug.attach.program import run_program
 from peteos.debug.attach.sightings import Sightings
 from peteos.debug.attach.stalls import Stalls
 from peteos.debug.commands import Failed, Notice
 from peteos.debug.host import Host
 from peteos.debug.stacks import CommandError
-from peteos.events import ApprovalDecided, Event, RunFinished, ToolCalled
+from peteos.events import Event, RunFinished
 
 _STOP_SECONDS = 1.5
 _BACKLOG = 2000
-# User code runs next, and if it kills the process, the trace must show how far it had come.
-_URGENT = (ToolCalled, ApprovalDecided, RunFinished)
 
 
 def serve(reading: int, writing: int) -> None:
@@ -153,7 +152,8 @@ class _Server:
         if self._closed and isinstance(item, Failed):  # The window learns the real cause from the exit.
             return
         self._channel.send(item)
-        if isinstance(item, _URGENT) or (isinstance(item, Event) and self._channel.backlog > _BACKLOG):
+        is_urgent = precedes_user_code(item) or isinstance(item, RunFinished)  # The program goes on.
+        if is_urgent or (isinstance(item, Event) and self._channel.backlog > _BACKLOG):
             self._channel.flush()
 
     def _disown(self) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from peteos import BackendError, approve_with, trace
+from peteos import BackendError, approve_with, configure, trace
 from peteos import events as ev
 from peteos.backends import use_model
 from peteos.debug.copying import CopyError, freeze
@@ -64,7 +64,9 @@ async def test_options_pass_through(ray):
 async def test_a_timeout_ends_the_wait_for_an_actor_that_has_no_place(seen):
     with pytest.raises(TimeoutError):
         await remote(Clerk, resources={"ledger": 1000})().invoke_agent("Hi", timeout=0.3)
-    assert of(seen, ev.RunFinished)[0].status == "timeout"
+    with pytest.raises(TimeoutError, match="Clerk did not become free"):
+        await Desk(None).invoke(remote(Clerk, resources={"ledger": 1000})(), "Hi", timeout=0.3)
+    assert [event.status for event in of(seen, ev.RunFinished)] == ["timeout"] * 2
     assert_whole(seen)
 
 
@@ -186,6 +188,32 @@ async def test_own_backends_are_the_actors_unless_a_test_chose_the_model(ray, se
     assert_no_key(ray, seen)
 
 
+async def test_an_actors_key_in_an_answer_stays_out_of_the_callers_events(seen):
+    key = "sk-5be0d41c77a9f2e3b186"
+    code = f"produce_output({key[:10]!r} + {key[10:]!r})"
+    billing = remote(Billing, own_backends=True)()
+    with WireServer([call("python_exec", code=code)]) as server:
+        backends = [server.backend(api_key=key)]
+        await apply(billing, lambda _: configure(backends=backends))
+        assert await billing.invoke_agent("Hi") == key
+    assert of(seen, ev.RunFinished)[0].result == ev.masking.MASK
+    assert key not in repr(seen)
+
+
+async def test_a_run_on_a_plain_thread_passes_neither_approvers_nor_the_callers_models():
+    lent, own = remote(Billing)(), remote(Billing, own_backends=True)()
+    with WireServer(lambda _: "Filed") as server:
+        backends = [server.backend()]
+        for billing in (lent, own):
+            await apply(billing, lambda _: configure(backends=backends))
+        with pytest.raises(RemoteError, match="This run of Clerk belongs to no open call"):
+            await apply(lent, Billing.off_context, "Hi")
+        with approve_with(allow, everywhere=True), pytest.raises(RemoteError, match="no open call"):
+            await apply(own, Billing.off_context, "Hi")
+        assert not server.requests
+        assert await apply(own, Billing.off_context, "Hi") == "Filed"
+
+
 def assert_no_key(ray, events):
     logs = list(Path(ray._private.worker._global_node.get_logs_dir_path()).rglob("*.*"))
     assert logs
@@ -194,11 +222,13 @@ def assert_no_key(ray, events):
 
 
 def run_script(source):
-    """On a cluster of its own, with the classes in `__main__`."""
+    """With the classes in `__main__`, on a cluster of its own that stands for the one it would start."""
     Path("script.py").write_text(source, encoding="utf-8")
     code = (
-        "import runpy\nfrom tests.support.cluster import local_cluster\n"
-        "with local_cluster(): runpy.run_path('script.py', run_name='__main__')"
+        "import runpy\nfrom unittest import mock\nfrom tests.support.cluster import local_cluster\n"
+        "with local_cluster(), mock.patch('ray.init') as init:\n"
+        "    runpy.run_path('script.py', run_name='__main__')\n"
+        "init.assert_called_once()"
     )
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
@@ -253,10 +283,15 @@ async def main():
                 await adder.invoke_agent("Nap")
             except RemoteError:
                 print(ray.is_initialized())
+        try:
+            remote(Adder)()
+        except RemoteError as error:
+            print("ray.init" in str(error), ray.is_initialized())
 
+ray.init()
 asyncio.run(main())
 """
 
 
 def test_a_scripts_classes_come_back_as_themselves_and_a_shutdown_ends_its_calls():
-    assert run_script(SCRIPT).split() == ["True", "20", "False", "False"]
+    assert run_script(SCRIPT).split() == ["True", "20", "False", "False", "True", "False"]

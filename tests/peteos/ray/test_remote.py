@@ -40,6 +40,7 @@ from tests.support.remote import (
     Stubborn,
     allow,
     ask,
+    assert_linked,
     assert_whole,
     do,
     napping,
@@ -60,6 +61,14 @@ pytestmark = pytest.mark.usefixtures("obedient_model")
 def ray(request):
     with request.param() as ray:
         yield ray
+
+
+def test_no_cluster_is_started_unasked(ray, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(ray, "is_initialized", lambda: False)
+        make = remote(Clerk)
+        with pytest.raises(RemoteError, match=r"Call ray\.init\(\.\.\.\) before you make a remote Clerk"):
+            make()
 
 
 async def test_tools_change_the_object_in_the_actor():
@@ -174,7 +183,18 @@ async def test_persistent_invoke_lasts_as_locally():
     assert [await owner.invoke_agent(chat) for _ in range(2)] == ['["a","a b"]'] * 2
     await owner.invoke_agent(chat, persistent_thread_id="t")
     assert await peer.invoke_agent("c", persistent_thread_id="t") == "a b c"
-    assert await apply(peer, support.side_threads) == 0
+
+
+async def test_a_side_thread_ends_with_its_calling_run(ray):
+    peer = remote(Billing)()
+    await Billing(peer=copy.copy(peer)).invoke_agent(do("chat", prompts=["a"]))
+
+    async def is_dropped():
+        if hasattr(ray, "init"):
+            return not await apply(peer, support.side_threads)
+        return not actor_of(peer)._actor._side_threads
+
+    await until(is_dropped)
 
 
 async def test_sandbox_code_reaches_a_remote_object_and_the_model_is_told_of_it():
@@ -235,6 +255,22 @@ async def test_the_gate():
     assert await decide(careful) == '[The user changed the arguments to {"amount":5}]\n95'
 
 
+async def test_an_edit_is_checked_while_a_sync_tool_holds_the_actor(tmp_path):
+    billing, blocks = remote(Billing)(), []
+
+    async def edit(request):
+        blocks.append(asyncio.create_task(apply(billing, support.block_between, tmp_path)))
+        await until((tmp_path / "blocked").exists)
+        try:
+            return request.allow(request.check({"amount": 2}))
+        finally:
+            (tmp_path / "go").touch()
+
+    with approve_with(edit):
+        assert (await billing.invoke_agent(do("refund", amount=1))).endswith("98")
+    await blocks[0]
+
+
 async def test_a_run_that_apply_starts_passes_the_gate(seen):
     async def refuse(request):
         return request.deny("No.")
@@ -274,10 +310,21 @@ async def test_overrides_apply_to_objects_made_after_them():
     assert await billing.invoke_agent(ask("clerk", "system")) == "You file things.\n\nBe quick."
 
 
+async def test_an_override_that_was_taken_back_is_gone_for_every_holder():
+    billing = remote(Billing)()
+    desk = remote(Desk)(billing)
+    RoleManager.register_role(Role("Clerk", system_prompt="Be neat."))
+    await billing.invoke_agent("Hi")
+    RoleManager.unregister_role("Clerk")
+    await desk.invoke_agent(ask("billing", do("hire")))
+    assert await billing.invoke_agent(ask("clerk", "system")) == "You file things."
+
+
 async def test_an_override_that_cannot_travel_fails_only_its_own_objects():
     RoleManager.register_role(Role("Clerk", system_prompt_hooks=[support.make_lock(None).locked]))
     clerk, stubborn = remote(Clerk), remote(Stubborn)()
     assert await stubborn.invoke_agent("Hi") == "Hi"
+    assert await remote(Desk)(stubborn).invoke_agent(ask("billing", "Hi")) == "Hi"
     with pytest.raises(RoleError, match="A prompt hook of 'Clerk' cannot be pickled"):
         await clerk().invoke_agent("Hi")
 
@@ -343,6 +390,43 @@ async def test_invokes_timeout_bounds_the_wait_for_the_lock():
     await asyncio.wait([task])
 
 
+async def test_invokes_timeout_holds_behind_a_sync_tool_but_not_once_it_has_the_lock(seen, hasty, tmp_path):
+    billing, blocking = remote(Billing)(), do("block_until", file=str(tmp_path / "go"))
+    await apply(billing, bool)
+    desk = Desk(billing)
+    holder = asyncio.create_task(desk.invoke(billing, blocking, timeout=0.1))
+    await until(lambda: of(seen, ev.ToolCalled))
+    with pytest.raises(TimeoutError, match=r"Billing did not become free within the timeout of 0\.1 s"):
+        await desk.invoke(billing, do("refund", amount=1), timeout=0.1)
+    (tmp_path / "go").touch()
+    await holder
+    assert await billing.invoke_agent(do("refund", amount=0)) == "100"
+    assert [event.status for event in of(seen, ev.RunFinished)] == ["timeout", "ok", "ok"]
+    assert_whole(seen)
+
+
+async def test_a_cancelled_caller_waits_for_an_actor_that_has_said_nothing():
+    billing = remote(Billing)()
+    task = asyncio.create_task(apply(billing, Billing.nap))
+    await until(lambda: apply(billing, attrgetter("naps")))
+    task.cancel()
+    await asyncio.wait([task])
+    assert await apply(billing, attrgetter("naps")) == ["began", "ended"]
+
+
+async def test_a_run_that_outlives_its_call_leaves_no_span_open(seen):
+    await remote(Billing)().invoke_agent(
+        do("leave_running", prompt="Hi"), hooks={"on_invoke": [stall_clerks]}
+    )
+    assert [event.status for event in of(seen, ev.RunFinished)] == ["cancelled", "ok"]
+    assert_whole(seen)
+
+
+async def stall_clerks(data):
+    if data["role"] == "Clerk":
+        await asyncio.Event().wait()
+
+
 async def test_cancelling_reaches_the_deepest_run(seen):
     inner = remote(Billing)()
     task = asyncio.create_task(remote(Billing)(peer=inner).invoke_agent(ask("peer", do("nap"))))
@@ -355,18 +439,31 @@ async def test_cancelling_reaches_the_deepest_run(seen):
     assert_whole(seen)
 
 
-async def test_a_blocked_actor_does_not_keep_a_cancelled_caller(seen, monkeypatch, tmp_path):
+@pytest.fixture
+def hasty(monkeypatch):
     monkeypatch.setattr(calling, "STOP_SECONDS", 0.01)
+    monkeypatch.setattr(calling, "_LOOK_SECONDS", 0.01)
+
+
+@pytest.mark.parametrize("queued", [False, True])
+async def test_a_blocked_actor_keeps_neither_a_cancelled_caller_nor_a_message(seen, hasty, tmp_path, queued):
     billing, prompt = remote(Billing)(), do("block_until", file=str(tmp_path / "go"))
+    await billing.invoke_agent("First", persistent_thread_id="t")
     task = asyncio.create_task(billing.invoke_agent(prompt, persistent_thread_id="t"))
     await until(lambda: of(seen, ev.ToolCalled))
+    following = billing.invoke_agent("Next", persistent_thread_id="t")
+    if queued:
+        following = asyncio.create_task(following)
+        await asyncio.sleep(0)
     task.cancel()
     await asyncio.wait([task])
     assert "its actor did not answer" in of(seen, ev.ToolReturned)[0].result
     (tmp_path / "go").touch()
-    await billing.invoke_agent("Next", persistent_thread_id="t")
-    known = {"", *(event.message.id for event in of(seen, ev.MessageAdded))}
-    assert {event.previous for event in of(seen, ev.MessageAdded)} <= known
+    await following
+    assert [event.message.role for event in of(seen, ev.MessageAdded) if event.origin == "earlier"] == [
+        "tool"
+    ]
+    assert_linked(seen)
     assert_whole(seen)
 
 
@@ -431,6 +528,20 @@ async def test_a_cycle_of_calls_is_refused():
     answer = await first.invoke_agent(ask("peer", ask("peer", "Hi")))
     assert "DeadlockError: Waiting for Billing could never end (Billing -> Billing -> Billing)" in answer
     await apply(first, setattr, "peer", None)
+
+
+@pytest.mark.parametrize("make", [Desk, lambda billing: remote(Desk)(billing)], ids=["here", "elsewhere"])
+async def test_an_approver_that_needs_the_waiting_object_is_refused(make):
+    billing = remote(Billing)()
+    judge = make(billing)
+
+    async def consult(request):
+        if request.tool_name != "refund":
+            return request.allow()
+        return request.deny(await judge.invoke_agent(ask("billing", "Why?")))
+
+    with approve_with(consult):
+        assert "DeadlockError" in await billing.invoke_agent(do("refund", amount=1))
 
 
 async def test_of_runs_that_cross_one_is_refused_and_the_others_finish(monkeypatch):
