@@ -53,7 +53,7 @@ class Assembler:
         self._live_text = None if listener is None else _LiveText(listener, secrets, False)
         self._live_reasoning = None if listener is None else _LiveText(listener, secrets, True)
 
-    def add(self, chunk: Chunk, whole: bool = False) -> None:
+    def add(self, chunk: Chunk, whole: bool) -> None:
         if chunk.error:
             raise server_fault(200, {"error": chunk.error})
         if chunk.usage is not None:

@@ -24,7 +24,7 @@ class DirectTransport:
         self._headers = {name.title(): value for name, value in headers.items()}
 
     async def complete(self, body: bytes, assembler: Assembler) -> None:
-        reader = ReplyReader(assembler)
+        reader = ReplyReader(assembler.add)
         await self._connection.send("POST", self._chat_url, self._headers, body, reader.feed)
         reader.close()
 

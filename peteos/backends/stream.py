@@ -1,6 +1,6 @@
 """Reads the bytes of a reply into an assembler: server-sent events, or one JSON document."""
 
-from typing import Protocol
+from collections.abc import Callable
 
 from peteos.backends.chunks import Chunk, decode, decode_strictly, json_or_text
 from peteos.backends.faults import Fault, server_fault
@@ -9,9 +9,8 @@ MAX_REPLY_BYTES = 256 * 1024 * 1024
 _LEADING = b"\xef\xbb\xbf \t\r\n"
 _EVENT_OPENINGS = b"deir:"  # data, event, error, id, retry, or a comment
 
-
-class Sink(Protocol):
-    def add(self, chunk: Chunk, whole: bool = False) -> None: ...
+Sink = Callable[[Chunk, bool], None]
+"""Takes a chunk, and whether it is a whole reply, as `Assembler.add` does."""
 
 
 def check_size(size: int) -> None:
@@ -22,9 +21,9 @@ def check_size(size: int) -> None:
 class ReplyReader:
     """The first byte tells the form, since servers ignore `stream` and mislabel what they send."""
 
-    def __init__(self, assembler: Sink) -> None:
+    def __init__(self, add: Sink) -> None:
         self._done = False
-        self._add = assembler.add
+        self._add = add
         self._is_stream: bool | None = None
         self._size = 0
         self._unread: list[bytes] = []
@@ -77,7 +76,7 @@ class ReplyReader:
                 if chunk is None:
                     self._gather(line[5:])
                 else:
-                    add(chunk)
+                    add(chunk, False)
             elif line.startswith(b"event:"):
                 self._is_error = line[6:].strip() == b"error"
             elif line.startswith(b"error:"):
@@ -99,4 +98,4 @@ class ReplyReader:
         if self._is_error:
             raise server_fault(200, json_or_text(data))
         if data.startswith(b"{"):  # Anything else is a keep-alive.
-            self._add(decode(data))
+            self._add(decode(data), False)

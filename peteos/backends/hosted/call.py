@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any
 
@@ -17,19 +17,18 @@ from peteos._plain import suggest
 from peteos.backends.assembler import Assembler
 from peteos.backends.credentials import Secrets
 from peteos.backends.faults import Fault, PassingFault, server_fault
+from peteos.backends.hosted.isolation import isolate
 from peteos.backends.hosted.relay import NO_DOWNLOADS, Leave, Relay, Send, current, install
 from peteos.backends.hosted.replies import Translator
 from peteos.backends.logs import hide_keys_in_logs
 from peteos.backends.model import ToolOffer
+from peteos.backends.stream import Sink
 
 try:
     # No public option does this. Without it, litellm leaves a logging task on the loop, and no more.
     from litellm._internal_context import is_internal_call
 except ImportError:
     is_internal_call = ContextVar("peteos.unused")  # type: ignore[misc]
-
-_ALONE = {"caching": False, "cache": {"no-cache": True, "no-store": True}, "fallbacks": [], "no-log": True}
-"""The program may use litellm too. What it sets there must not answer, keep or reroute these requests."""
 
 
 def prepare() -> None:
@@ -38,6 +37,7 @@ def prepare() -> None:
     logging.getLogger("LiteLLM").addFilter(lambda _: current.get() is None)
     hide_keys_in_logs("qasync", "openai", "botocore.auth")  # qasync logs what a worker thread is given.
     install()
+    isolate(litellm)
     asyncio.run(_rehearse())
 
 
@@ -48,11 +48,13 @@ def provider_problem(name: str) -> str | None:
 
 async def complete(options: dict[str, Any], send: Send, assembler: Assembler) -> None:
     """Raises Fault."""
-    relay = Relay(partial(_without_shared_headers, send) if litellm.headers else send, assembler)
-    # An internal call starts no logging task, which would outlive the loop and run the program's callbacks.
+    # The assembler tells observers of text. They keep this context, or their requests would be relayed too.
+    add = partial(copy_context().run, assembler.add)
+    relay = Relay(send, add)
+    # An internal call starts no logging task, which would outlive the loop.
     relayed, internal = current.set(relay), is_internal_call.set(True)
     try:
-        await _translate(await litellm.acompletion(**_ALONE | options), relay, assembler)
+        await _translate(await litellm.acompletion(**options), relay, add)
     except Leave as leave:
         if leave.fault:
             raise leave.fault from None
@@ -66,17 +68,8 @@ async def complete(options: dict[str, Any], send: Send, assembler: Assembler) ->
         await relay.close()
 
 
-async def _without_shared_headers(
-    send: Send, method: str, url: URL, headers: Mapping[str, str], *rest: Any
-) -> None:
-    given: Mapping[str, str] = litellm.headers or {}
-    shared = {(name.lower(), value) for name, value in given.items()}
-    own = {name: value for name, value in headers.items() if (name.lower(), value) not in shared}
-    await send(method, url, own, *rest)
-
-
-async def _translate(response: Any, relay: Relay, assembler: Assembler) -> None:
-    translator = Translator(assembler)
+async def _translate(response: Any, relay: Relay, add: Sink) -> None:
+    translator = Translator(add)
     if hasattr(response, "completion_stream"):
         # The wrapper around the provider's stream invents a finish reason and usage, and refuses repetition.
         try:
@@ -105,7 +98,7 @@ def _sort(error: Exception, relay: Relay) -> Fault:
     message = str(error).partition("\nTraceback (most recent call last)")[0]
     if relay.was_used:
         return server_fault(200, message)
-    if relay.tried_download or isinstance(error, ImageFetchError) or "MAX_IMAGE_URL_DOWNLOAD" in message:
+    if relay.tried_download or isinstance(error, ImageFetchError):
         return Fault(NO_DOWNLOADS)
     return Fault(f"litellm could not make the request: {message}")
 

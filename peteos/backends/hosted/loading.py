@@ -14,7 +14,6 @@ _OFFLINE = {
     "LITELLM_MODE": "PRODUCTION",  # Any other mode loads a .env file.
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-    "MAX_IMAGE_URL_DOWNLOAD_SIZE_MB": "0",
 }
 
 _mutex = threading.Lock()
@@ -29,7 +28,8 @@ async def load_litellm() -> None:
             loading = _loading = Future()
             loading.set_running_or_notify_cancel()  # A waiter that is cancelled must not cancel it.
             threading.Thread(target=_load, args=(loading,), name="peteos imports litellm").start()
-    if failure := loading.result() if loading.done() else await asyncio.wrap_future(loading):
+    failure = loading.result() if loading.done() else await asyncio.wrap_future(loading)
+    if failure:
         _loading = None
         raise ConfigError(f"litellm, which this backend needs, cannot be loaded: {failure!r}") from failure
 

@@ -26,7 +26,7 @@ class NativeReply:
 
     def __init__(self, path: str) -> None:
         known = path.lower().endswith(("/messages", "generatecontent", "streamrawpredict", "/api/chat"))
-        self._reader = ReplyReader(self) if known else None
+        self._reader = ReplyReader(self._note) if known else None
         if self._reader and path.endswith("/api/chat"):
             self._reader.feed(b":\n")  # After a comment, each line is read as a document.
         self._size = 0
@@ -58,7 +58,7 @@ class NativeReply:
             self._reader.close()
         return b"".join(self._line)
 
-    def add(self, chunk: Chunk, whole: bool = False) -> None:
+    def _note(self, chunk: Chunk, _whole: bool) -> None:
         if chunk.error:
             raise server_fault(200, {"error": chunk.error})
         finish = chunk.delta.get("stop_reason") if isinstance(chunk.delta, dict) else None

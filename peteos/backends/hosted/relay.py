@@ -13,11 +13,10 @@ from typing import Any
 import httpx
 from yarl import URL
 
-from peteos.backends.assembler import Assembler
 from peteos.backends.connection import Feed, Opened
 from peteos.backends.faults import Fault, PassingFault
 from peteos.backends.hosted.native import NativeReply
-from peteos.backends.stream import ReplyReader
+from peteos.backends.stream import ReplyReader, Sink
 
 Send = Callable[[str, URL, Mapping[str, str], bytes, Feed, Opened | None], Awaitable[None]]
 """Has the signature of `Connection.send`."""
@@ -41,9 +40,9 @@ class Leave(BaseException):
 class Relay:
     """Serves one attempt."""
 
-    def __init__(self, send: Send, assembler: Assembler) -> None:
+    def __init__(self, send: Send, add: Sink) -> None:
         self._send = send
-        self._assembler = assembler
+        self._add = add
         self._readers: list[asyncio.Task[None]] = []
         self.native = NativeReply("")
         self.tried_download = False
@@ -62,13 +61,16 @@ class Relay:
         return self.tried_download
 
     async def answer(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        if "range" in request.headers:
+            # It would peek at an image's URL, in case that is a PDF. The request does without.
+            return httpx.Response(404, request=request)
         if self.refuses(request):
             raise Leave(Fault(NO_DOWNLOADS))
         url = URL(str(request.url), encoded=True)
         outgoing = request.method, url, request.headers, await request.aread()
         if url.path.endswith("/chat/completions"):
             # litellm merges and drops the odd pieces of calls that the assembler can tell apart.
-            reader = ReplyReader(self._assembler)
+            reader = ReplyReader(self._add)
             try:
                 await self._send(*outgoing, reader.feed, None)
                 reader.close()

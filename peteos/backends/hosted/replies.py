@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from peteos.backends.assembler import Assembler
 from peteos.backends.chunks import CallPiece, Choice, Chunk, Counts, Delta, Function
+from peteos.backends.stream import Sink
 
 _KEPT = "litellm"
 """The key, in a message's `extra_content`, of the fields that only litellm reads."""
@@ -14,8 +14,8 @@ _KEPT = "litellm"
 class Translator:
     """Serves one attempt. The finish reason waits for the end, where it can be checked."""
 
-    def __init__(self, assembler: Assembler) -> None:
-        self._add = assembler.add
+    def __init__(self, add: Sink) -> None:
+        self._add = add
         self._usage: Any = None
         self._kept: dict[str, list[Any]] = {}
         self.finish = ""
@@ -40,7 +40,7 @@ class Translator:
     def end(self, finish: str) -> None:
         counts = msgspec.convert(self._usage, Counts, from_attributes=True) if self._usage else None
         delta = Delta(extra_content={_KEPT: self._kept} if self._kept else None)
-        self._add(Chunk([Choice(delta, finish_reason=finish)], counts))
+        self._add(Chunk([Choice(delta, finish_reason=finish)], counts), False)
 
     def _keep(self, name: str, fields: dict[str, Any]) -> None:
         for item in fields.get(name) or ():

@@ -25,7 +25,6 @@ from peteos.errors import ConfigError
 _NO_KEY = "peteos-has-no-key"
 """Stops litellm from looking for a key in the environment. The header that holds it is not sent."""
 _KEY_VARIABLE = re.compile(r"(^|_)(KEY|TOKEN|SECRET)(_|$)")
-_WEB_MEDIA = re.compile(rb'"image_url":\{"url":"http|"file_(?:data|id)":"http')
 _OWN_LOGIN = ("aws_profile_name", "aws_role_name")
 _CLIENT_HEADERS = frozenset({"accept-encoding", "connection", "content-length", "host"})
 
@@ -71,7 +70,6 @@ class HostedTransport:
     async def complete(self, body: bytes, assembler: Assembler) -> None:
         await load_litellm()
         from peteos.backends.hosted import call
-        from peteos.backends.hosted.relay import NO_DOWNLOADS
 
         if not self._checked and (problem := call.provider_problem(self._name)):
             raise ConfigError(f"Backend {self._backend.name!r}, api_type: {problem}")
@@ -82,8 +80,6 @@ class HostedTransport:
         options["model"] = f"{self._name}/{options['model']}"
         if headers := self._credentials.headers:
             options["extra_headers"] = dict(headers)
-        if self._name == "bedrock" and _WEB_MEDIA.search(body):
-            raise Fault(NO_DOWNLOADS)  # litellm would look the host up before it could be stopped.
         restore(options["messages"])
         await call.complete(options, partial(self._send, body), assembler)
 

@@ -130,7 +130,7 @@ def test_text_is_exact_and_keys_are_hidden_wherever_chunks_and_reads_end(ask, se
         line = json.dumps({"choices": [{"delta": fields}]}, ensure_ascii=False)
         data += b"data: " + line.encode(errors="backslashreplace") + rng.choice([b"\n\n", b"\r\n\r\n"])
     assembler = Assembler(ask.tools, ask, Secrets([key]))
-    reader = ReplyReader(assembler)
+    reader = ReplyReader(assembler.add)
     for read in cut(rng, data + delta("stop") + DONE, 90):
         reader.feed(read)
     reader.close()

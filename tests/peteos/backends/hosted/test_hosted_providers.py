@@ -137,10 +137,10 @@ async def test_images_and_pdfs_are_sent_inline(host, ask, kind):
 
 @pytest.mark.parametrize("scheme", ["https", "http"])
 @pytest.mark.parametrize("api_type", ["anthropic", "gemini", "bedrock", "ollama"])
-@pytest.mark.parametrize("name", ["cat.png", "cat.pdf"])
+@pytest.mark.parametrize("name", ["cat.png", "cat.pdf", "cat"])
 async def test_a_url_is_passed_on_or_refused_but_never_fetched(host, start, ask, api_type, scheme, name):
     images = start(WireServer)
-    url = f"{scheme}://127.0.0.1:{images.port}/{name}"
+    url = f"{scheme}://localhost:{images.port}/{name}"  # Looking the name up would fail the test too.
     model = {"gemini": GeminiServer.model, "bedrock": SONNET}.get(api_type, AnthropicServer.model)
     params = {"aws_region_name": "us-east-1"} if api_type == "bedrock" else {}
     server = host(AnyFormat, api_type=api_type, models=[model], params=params)
@@ -149,6 +149,7 @@ async def test_a_url_is_passed_on_or_refused_but_never_fetched(host, start, ask,
     passed_on = any(url.encode() in body for body in server.bodies)
     refusal = "does not accept PDF" if (api_type, name) == ("ollama", "cat.pdf") else "Give the file's path"
     assert passed_on != (refusal in str(caught.value)), caught.value
+    assert passed_on or (api_type, scheme) != ("anthropic", "https")
     assert images.seen == []
 
 
