@@ -16,7 +16,7 @@ from peteos.errors import ConfigError
 _BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
-def proxy_for(url: URL) -> URL | None:
+def proxy_for(url: URL, kinds: tuple[str, ...] = ("http", "https")) -> URL | None:
     """aiohttp's own `trust_env` would use a thread on each request, and send passwords from .netrc."""
     host = url.host or ""
     if _is_this_machine(host):
@@ -26,8 +26,10 @@ def proxy_for(url: URL) -> URL | None:
     if scheme not in proxies or proxy_bypass(f"{host}:{url.port}") or _is_in(proxies.get("no", ""), host):
         return None
     address = proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
-    if url_problem(address):
-        raise ConfigError(f"{scheme.upper()}_PROXY must be the address of an http:// or https:// proxy.")
+    kind, _, place = address.strip().partition("://")
+    if kind.lower() not in kinds or url_problem(f"http://{place}"):
+        allowed = " or ".join(f"{each}://" for each in kinds)
+        raise ConfigError(f"{scheme.upper()}_PROXY must be the address of an {allowed} proxy.")
     proxy = URL(address.strip())
     if max(f"{proxy.user}{proxy.password}") > "\xff":  # aiohttp writes a proxy's login in Latin-1.
         raise ConfigError(f"The login in {scheme.upper()}_PROXY can hold only Latin-1 characters.")

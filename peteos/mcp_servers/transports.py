@@ -62,7 +62,7 @@ class Transport:
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
         url = URL(self._access.url)
-        proxy = proxy_for(url)
+        proxy = proxy_for(url, ("http", "https", "socks5", "socks5h"))
         async with (
             httpx2.AsyncClient(
                 headers=self._access.headers,

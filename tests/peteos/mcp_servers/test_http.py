@@ -11,7 +11,7 @@ import pytest
 from peteos import AgenticObject, McpServer, agentic_object
 from peteos.mcp_servers import stop_servers
 from peteos.testing import FunctionModel, calls, says
-from tests.support.wire import Raw, WireServer, whole
+from tests.support.wire import Raw, WireServer, _Handler, whole
 
 TOKEN = "tok-81d75f2a9c"
 
@@ -63,6 +63,28 @@ async def test_a_proxy_is_used_except_for_this_machine(monkeypatch):
         monkeypatch.delenv("no_proxy", raising=False)
         assert await work(f"{server.url}/mcp") == ["direct"]
         assert await work("http://tools.invalid/mcp") == ["proxied"]
+
+
+async def test_so_is_a_socks_proxy(monkeypatch):
+    asked = set()
+
+    class Socks(_Handler):
+        """Agrees to connect to any name, and then answers as that server itself."""
+
+        def handle(self):
+            self.rfile.read(self.rfile.read(2)[1])
+            self.wfile.write(b"\5\0")
+            asked.add(self.rfile.read(self.rfile.read(5)[4] + 2)[:-2])
+            self.wfile.write(b"\5\0\0\1" + bytes(6))
+            super().handle()
+
+    with McpWire(lambda _: "proxied") as proxy:
+        proxy._http.RequestHandlerClass = Socks
+        monkeypatch.setenv("ALL_PROXY", f"socks5h://127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("NO_PROXY", "")
+        monkeypatch.delenv("no_proxy", raising=False)
+        assert await work("http://tools.invalid/mcp") == ["proxied"]
+    assert asked == {b"tools.invalid"}
 
 
 @pytest.mark.slow
