@@ -6,6 +6,7 @@ from contextlib import suppress
 from types import MemberDescriptorType
 from typing import Any
 
+from peteos.engine.runner import Runner
 from peteos.objects.definition import Agentic
 
 MAX_NESTING = 8
@@ -17,7 +18,7 @@ _Place = tuple[str, Any, Any, "_Place | None"]
 
 def sub_agents(owner: object) -> dict[str, Any]:
     """Return them by path, such as `workers[0]`, each under its shortest. No property is run."""
-    return {place[0]: place[1] for place in _places(owner)}
+    return {path: value for path, value, _, _ in _places(owner)}
 
 
 class Holdings:
@@ -38,15 +39,28 @@ class Holdings:
         """Return the sub-agent that was at this path, or None if there was none or it has moved since."""
         if path not in self._by_path:
             return None
-        _, value, key, above = found = self._by_path[path]
-        while above:
-            container = above[1]
+        _, found, key, above = self._by_path[path]
+        value = found
+        while above:  # Each container on the way up must still hold the value below it.
+            _, container, _, _ = above
             there = key in container if isinstance(container, dict) else key < len(container)
             if not there or container[key] is not value:
                 return None
             _, value, key, above = above
-        own = vars(self._owner)
-        return found[1] if (own if key in own else dict(_attributes(self._owner))).get(key) is value else None
+        attributes = vars(self._owner)
+        if key not in attributes:  # It is a slot, or the class's.
+            attributes = dict(_attributes(self._owner))
+        return found if attributes.get(key) is value else None
+
+
+def holdings_in(run: Runner, *, afresh: bool = False) -> Holdings:
+    """Return those of a run's object. They are searched for once a step, unless `afresh`."""
+    held: Holdings
+    step, held = run.notes.get(Holdings, (None, None))
+    if afresh or step != run.step:
+        held = Holdings(run.object)
+        run.notes[Holdings] = run.step, held
+    return held
 
 
 def _places(owner: object) -> list[_Place]:

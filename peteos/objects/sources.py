@@ -38,7 +38,7 @@ SOURCES = {
     # First, because of two tools with one name the later holds, and an agent's function must replace none.
     "define_functions": Source("peteos.objects.code", "function_tools", DEFINE_FUNCTION, REMOVE_FUNCTION),
     "allow_code_execution": Source("peteos.objects.code", "execution_tools", PYTHON_EXEC),
-    "invoke_sub_agents": Source("peteos.objects.agent", "delegation_tools", INVOKE_SUB_AGENT),
+    "invoke_sub_agents": Source("peteos.objects.delegation", "delegation_tools", INVOKE_SUB_AGENT),
     "allow_media_access": Source("peteos.objects.media", "media_tools", READ_MEDIA),
     "mcp_servers": Source("peteos.objects.served", "served_tools", prepare="connect"),
 }

@@ -8,7 +8,7 @@ from peteos.debug.inspection.origins import Inspected
 from peteos.debug.inspection.states import state_of
 from peteos.engine.agent import is_visible
 from peteos.errors import ToolDefinitionError
-from peteos.objects.agent import delegation_tool
+from peteos.objects.delegation import delegation_tool
 from peteos.repl.names import PYTHON_EXEC
 from peteos.tools import MethodTool, Tool
 from peteos.tools.builtin import ERROR_TOOL, INVOKE_SUB_AGENT, PRODUCE_OUTPUT, output_tool
