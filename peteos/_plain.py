@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -86,7 +86,7 @@ def write_together(texts: Mapping[Path, str]) -> None:
         for link, text in texts.items():
             path = link.resolve()
             draft = drafts[path] = path.with_name(f".{path.name}.{new_id()}")
-            draft.touch(path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666)
+            _create_like(path, draft)
             with draft.open("w", encoding="utf-8") as file:
                 file.write(text.replace("\r\n", "\n"))  # Windows would double the \r.
                 file.flush()
@@ -100,3 +100,14 @@ def write_together(texts: Mapping[Path, str]) -> None:
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+
+
+def _create_like(original: Path, draft: Path) -> None:
+    """Make an empty file that its owner can write, with the original's permissions if there is one."""
+    if not original.exists():
+        draft.touch()
+        return
+    mode = original.stat().st_mode & 0o777 | 0o200
+    draft.touch(mode)
+    with suppress(OSError):  # Some file systems keep no permissions.
+        draft.chmod(mode)  # The umask may have taken some away, such as a team's right to write.

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import warnings
 from pathlib import Path
@@ -135,6 +136,15 @@ def test_a_saved_role_loads_as_it_was(tmp_path):
     assert (path / "notes.md").read_text() == "Mine"
     with pytest.warns(UserWarning, match="not saved"):
         Role("A", system_prompt_hooks=[str]).save_to_path(path)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It needs POSIX permissions.")
+@pytest.mark.parametrize("mode", [0o600, 0o666])
+def test_saving_keeps_a_files_permissions(mode, tmp_path):
+    file = folder(tmp_path / "A", description="Old") / "description.md"
+    file.chmod(mode)
+    Role("A", "New").save_to_path(file.parent)
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("New\n", mode)
 
 
 def test_roles_beside_the_config_load_under_those_from_code():
