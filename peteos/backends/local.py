@@ -1,6 +1,7 @@
 """The transport for `api_type: "local"`: llama.cpp in a child process, which starts on first use."""
 
 import asyncio
+import os
 import secrets
 import threading
 import weakref
@@ -11,6 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from peteos._plain import read_users_text
 from peteos.backends.assembler import Assembler
 from peteos.backends.config import load_config
 from peteos.backends.credentials import Credentials
@@ -22,6 +24,7 @@ from peteos.backends.local_files import find_on_disk
 from peteos.backends.local_process import Child
 from peteos.errors import ConfigError
 
+_MAX_TEMPLATE_BYTES = 4 * 1024 * 1024
 _DYING = 0.25
 """How long after a broken request the server's end may show."""
 
@@ -97,9 +100,7 @@ def _order(model: str, options: LocalOptions) -> Order:
             )
     if options.chat_template:
         places = [folder / Path(options.chat_template).expanduser() for folder in folders]
-        try:
-            template = next(filter(Path.exists, places), places[0]).read_text(encoding="utf-8")
-        except (OSError, ValueError) as error:
-            raise ConfigError(f"local.chat_template cannot be read: {error}.") from None
+        place = next(filter(os.path.exists, places), places[0])
+        template = read_users_text(place, _MAX_TEMPLATE_BYTES, ConfigError, ", which chat_template names,")
         options = replace(options, chat_template=template)
     return Order(model, str(file) if file else None, options)

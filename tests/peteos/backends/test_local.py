@@ -210,7 +210,7 @@ def test_the_server_ends_with_its_program(tiny, tmp_path, killed):
         ("models/absent.gguf", {}, "There is no file .*absent.gguf"),
         ("granite", {}, "Name a GGUF file, or a Hugging Face repository"),
         (__file__, {}, "is not a GGUF file"),
-        ("owner/name", {"local": {"chat_template": "absent.jinja"}}, "chat_template cannot be read"),
+        ("owner/name", {"local": {"chat_template": "absent.jinja"}}, "chat_template names, cannot be read"),
         ("m.gguf", {"models": []}, "needs `models`"),
         ("m.gguf", {"url": "http://127.0.0.1:8080"}, "url: A local backend starts its own server"),
         ("m.gguf", {"local": {"thread": 1}}, "Did you mean `threads`"),
@@ -222,6 +222,12 @@ async def test_mistakes_are_named_before_anything_starts(model, fields, problem,
         configure(backends=[entry(model, **fields)])
         await called()
     assert not started
+
+
+def test_a_template_saved_on_windows_adds_nothing_to_prompts(tiny):
+    Path("chat.jinja").write_bytes(b"\xef\xbb\xbf{{ a }}\r\n{{ b }}")
+    order = local._order(str(tiny), local.LocalOptions(chat_template="chat.jinja"))
+    assert order.options.chat_template == "{{ a }}\n{{ b }}"
 
 
 async def test_a_missing_extra_is_named(tiny, monkeypatch):
