@@ -34,6 +34,8 @@ class _Trail:
         self.latest: Checkpoint | str | None = None
         self.frozen: Frozen | None = None
         self.steps: list[str] = []
+        self.earlier: Frozen | None = None
+        """The last copy that was made, which the next one shares its unchanged parts with."""
         self.tool = ""
         self.slow = False
         self.fresh = False
@@ -114,7 +116,7 @@ class Forks:
             return
         began = thread_time()
         try:
-            trail.frozen = freeze_run(run, trail.frozen)
+            trail.frozen = trail.earlier = freeze_run(run, trail.earlier)
         except CopyError as error:
             trail.frozen, trail.latest = None, str(error)
         spent = thread_time() - began

@@ -10,6 +10,7 @@ import pickle
 import weakref
 from collections.abc import Callable
 from copy import copy
+from operator import is_
 from time import perf_counter, thread_time
 from typing import Any, NamedTuple
 
@@ -104,8 +105,10 @@ class _Trial(pickle.Pickler):
 
 
 class _Freezer(pickle.Pickler):
-    def __init__(self, meter: _Meter) -> None:
+    def __init__(self, meter: _Meter, earlier: list[SavedAgent]) -> None:
         super().__init__(meter, 4)
+        self.saved: list[SavedAgent] = []
+        self._earlier = iter(earlier)
         self.kept: list[Any] = []
         self.shared: list[Any] = []
         self.agents: list[AgenticObject] = []
@@ -116,6 +119,14 @@ class _Freezer(pickle.Pickler):
     def _keep(self, value: object) -> tuple[Any, ...]:
         self.kept.append(value)
         return _kept, (len(self.kept) - 1,)
+
+    def _reuse(self, saved: SavedAgent) -> SavedAgent:
+        """Copies share what is unchanged, or asking each of n sub-agents in turn would keep n squared."""
+        old = next(self._earlier, saved)
+        functions = old.functions is saved.functions or not (old.functions or saved.functions)
+        same = functions and not (old.threads or saved.threads) and old.role == saved.role
+        self.saved.append(old if same else saved)
+        return self.saved[-1]
 
     def reducer_override(self, value: Any) -> Any:
         """Pickle asks about all but plain values and plain containers."""
@@ -130,7 +141,7 @@ class _Freezer(pickle.Pickler):
         if kind in LOCKS or is_constant(value):
             return self._keep(value)
         if kind is ObjectAgent or kind is SavedAgent:
-            saved = value.saved() if kind is ObjectAgent else value
+            saved = self._reuse(value.saved() if kind is ObjectAgent else value)
             return _saved_agent, (Itself(saved), saved.role.system_prompt_hooks)
         try:
             if is_indivisible(kind):
@@ -199,6 +210,7 @@ class Frozen:
         self.overhead = 64 * (len(freezer.kept) + freezer.messages)
         """About how many bytes it takes beside `data`."""
         self._kept, self._count, self._shared = freezer.kept, len(freezer.agents), shared
+        self._saved = freezer.saved
 
     @property
     def shared(self) -> tuple[Shared, ...]:
@@ -254,7 +266,7 @@ def freeze(
     """
     name = type(owner).__name__
     meter = _Meter(budget or Budget(), name)
-    freezer, collecting = _Freezer(meter), gc.isenabled()
+    freezer, collecting = _Freezer(meter, like._saved if like else []), gc.isenabled()
     gc.disable()  # One full collection would take the whole budget.
     try:
         freezer.dump_graph(owner, extra)
@@ -273,7 +285,11 @@ def freeze(
             gc.enable()
         del freezer._trial
     data = b"".join(meter.pieces)
-    return Frozen(name, like.data if like and like.data == data else data, freezer, shared)
+    if like and like.data == data:
+        data = like.data
+        if len(like._kept) == len(freezer.kept) and all(map(is_, like._kept, freezer.kept)):
+            freezer.kept, freezer.saved = like._kept, like._saved
+    return Frozen(name, data, freezer, shared)
 
 
 def _name_shared(

@@ -16,6 +16,7 @@ from peteos.debug.state.allowance import Allowance
 from peteos.debug.state.snapshot import MAX_DEPTH, PLAIN, Node
 from peteos.debug.state.wording import ABSENT, Step
 from peteos.events import LeftOut, Omission, StateChange
+from peteos.objects import AgenticObject
 from peteos.trace.secret_arguments import MASK
 from peteos.trace.secret_values import hide, spellings
 
@@ -70,7 +71,7 @@ def _by_key(old: dict[Any, Any], new: dict[Any, Any], a: Node, b: Node) -> Itera
 
 def _same_leaf(a: Any, b: Any) -> bool:
     kind = type(a)
-    if kind is not type(b) or kind is FunctionType:
+    if kind is not type(b) or kind is FunctionType or issubclass(kind, AgenticObject):
         return False
     if kind in PLAIN:
         return bool(a == b or (a != a and b != b))
@@ -130,7 +131,9 @@ class _Comparison:
 
     def _values(self, path: Path, a: Any, b: Any) -> None:
         if type(a) is not Node or type(b) is not Node:
-            if not _same_leaf(a, b):
+            if (type(a) is Node and a.of is b) or (type(b) is Node and b.of is a):
+                self._leave_out(path, "agent")  # It has moved into or out of a crowd.
+            elif not _same_leaf(a, b):
                 self._change(path, a, b)
             return
         if (pair := (a, b)) in self._seen or pair in self._equal:

@@ -1,6 +1,7 @@
 """Copies the shape of what an object holds, within a budget, without running any of its code.
 
-Values that cannot change are kept as they are. Every other becomes one `Node`, so cycles stay cycles.
+Values that cannot change are kept as they are, and so are the agents of a crowd. Every other becomes one
+`Node`, so cycles stay cycles.
 """
 
 from collections import defaultdict
@@ -67,6 +68,12 @@ def take(owner: object, *, values: int = MAX_VALUES, seconds: float = MAX_SECOND
     return _Taking(values, seconds).take(owner)
 
 
+def _is_crowd(node: Node) -> bool:
+    """Whether a container begins with agents that were left out. Its later ones then need no nodes."""
+    first = islice(node.items if node.shape == "list" else node.items.values(), _CHUNK)
+    return sum(type(item) is Node and item.gap == "agent" for item in first) > 1
+
+
 _Opener = Callable[[Node, int, int], None]
 
 
@@ -125,6 +132,9 @@ class _Taking:
         else:
             node.gap = "depth"
         return node
+
+    def _kept_in_crowd(self, value: Any, turn: int, depth: int) -> Any:
+        return value if issubclass(type(value), AgenticObject) else self._kept(value, turn, depth)
 
     def _opener_for(self, value: Any) -> _Opener | None:
         kind = type(value)
@@ -191,7 +201,8 @@ class _Taking:
         self._read_chunk(peeking.iterate(value, base), node, turn, depth)
 
     def _read_chunk(self, rest: Iterator[Any], node: Node, turn: int, depth: int) -> None:
-        chunk, items, kept = list(islice(rest, _CHUNK)), node.items, self._kept
+        chunk, items = list(islice(rest, _CHUNK)), node.items
+        kept = self._kept_in_crowd if self._agents > _CHUNK and _is_crowd(node) else self._kept
         self._room -= len(chunk)
         if node.shape == "list":
             items += [v if type(v) in PLAIN else kept(v, turn, depth) for v in chunk]

@@ -10,6 +10,7 @@ from peteos.debug.instances import peeking
 from peteos.debug.state.snapshot import Key, Node
 from peteos.debug.visible import visible
 from peteos.events import StateChange
+from peteos.objects import AgenticObject
 from peteos.trace.secret_arguments import MASK, is_secret, mask_arguments
 
 TEXT_CHARS = 400
@@ -88,7 +89,7 @@ def _leaf(value: Any) -> str:
 
 def _pieces(value: Any, level: int) -> Iterator[str]:
     if type(value) is not Node:
-        yield _leaf(value)
+        yield f"<{peeking.type_name(value)}>" if issubclass(type(value), AgenticObject) else _leaf(value)
         return
     name = peeking.type_name(value.of)
     if type(value.items) is bytes:

@@ -176,3 +176,16 @@ def test_any_graph_keeps_its_shape(seed):
     for node, copy in zip(nodes, copies, strict=True):
         assert [place[id(each)] for each in edges(node)] == [place[id(each)] for each in edges(copy)]
     assert freeze(box, like=frozen).data is frozen.data
+
+
+def test_copies_of_a_crowd_share_the_agents_that_did_not_change():
+    box = Box(workers=[Box() for _ in range(100)])
+    copies = [freeze(box)]
+    for worker in box.workers[:20]:
+        worker.role.description = "Changed."
+        copies.append(freeze(box, like=copies[-1]))
+    assert len({id(each) for frozen in copies for each in frozen._saved}) == 101 + 20
+    for changed in (20, 7, 0):
+        roles = [worker.role for worker in copies[changed].thaw().workers]
+        assert [role.description == "Changed." for role in roles] == [n < changed for n in range(100)]
+        roles[-1].description = "Changed."

@@ -299,3 +299,23 @@ def test_alignment_uses_each_index_once_and_finds_a_single_edit():
         new = old.copy()
         new.insert(rng.randint(0, len(old)), rng.randrange(4))
         assert sum(i is None or old[i] != new[j] for i, j in align(old, new)) == 1
+
+
+@pytest.mark.parametrize("place", [0, 63, 128, 500])
+def test_a_crowd_of_agents_is_compared_by_who_is_in_it(place):
+    workers = [Counter() for _ in range(600)]
+    owner = SimpleNamespace(workers=workers, by_name=dict(enumerate(workers)))
+
+    def after(change):
+        before = take(owner, seconds=5)
+        change()
+        changes, left_out = compare(before, take(owner, seconds=5), seconds=5)
+        assert {(each.attribute, each.reason) for each in left_out} == {(n, "agent") for n in vars(owner)}
+        return [each.text for each in changes]
+
+    assert after(lambda: None) == []
+    (removed,) = after(lambda: workers.pop(place))
+    assert removed.startswith(f"workers[{place}]: removed")
+    (added,) = after(lambda: workers.insert(place, Counter()))
+    assert added.startswith(f"workers[{place}]: added")
+    assert after(lambda: owner.by_name.update({550: Counter()})) == ["by_name[550]: <Counter> → <Counter>"]
