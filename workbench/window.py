@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSettings, QSize
+from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow
 
@@ -114,6 +114,14 @@ class MainWindow(QMainWindow):
     def _show_call(self) -> None:
         self.docks.show("Conversation")
         self.docks.show("Inspector")
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        stops, now = self.docks.tab_stops(), self.focusWidget()
+        if now not in stops:
+            return super().focusNextPrevChild(forward)
+        reason = Qt.FocusReason.TabFocusReason if forward else Qt.FocusReason.BacktabFocusReason
+        stops[(stops.index(now) + (1 if forward else -1)) % len(stops)].setFocus(reason)
+        return True
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.shell.closing.emit()

@@ -129,6 +129,39 @@ def test_answering_and_editing_leave_the_conversation_uncovered(window, laptop, 
     assert not covers(answer, window.centralWidget())
 
 
+def test_tab_visits_only_what_is_in_sight_and_shows_where_it_is(window, workspace, qtbot):
+    workspace.model = PERSON.id
+    send(window, "DataCleaner", "Clean it.")
+    qtbot.waitUntil(window.findChild(AnswerDialog).isVisible)
+    workspace.stop()
+    qtbot.waitUntil(lambda: not workspace.working and window.docks.panels["Timeline"].canvas.isVisible())
+    window.docks.reveal("Classes")
+    qtbot.waitUntil(window.isActiveWindow)
+    visited = []
+    while (widget := window.focusWidget()) not in visited:
+        visited.append(widget)
+        focused = widget.grab().toImage()
+        qtbot.keyClick(widget, Qt.Key.Key_Tab)
+        assert not widget.visibleRegion().isEmpty(), widget
+        assert widget.grab().toImage() != focused, widget
+    wanted = ["Class list", "Runs, newest first", "Messages and calls", "Prompt", "Pages", "Details", "Spans"]
+    assert [name for each in visited if (name := each.accessibleName()) in wanted] == wanted
+    qtbot.keyClick(widget, Qt.Key.Key_Backtab)
+    assert window.focusWidget() is visited[-1]
+
+
+def test_enter_confirms_a_form_and_shift_enter_starts_a_real_line(window, workspace, qtbot):
+    send(window, "SupportDesk", "Settle ticket 1.")
+    dialog = named(window, "New instance")
+    qtbot.waitUntil(lambda: dialog.form is not None)
+    field = named(dialog, "database")
+    qtbot.keyClick(field, Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
+    assert field.code() == "\n"
+    field.setPlainText(":memory:")
+    qtbot.keyClick(field, Qt.Key.Key_Return)
+    qtbot.waitUntil(lambda: bool(workspace.live_objects))
+
+
 def test_help_lists_the_keys_of_menus_and_dialogs(window):
     window.shell.actions["Keyboard shortcuts"].trigger()
     text = named(window, "Keyboard shortcuts").toPlainText()

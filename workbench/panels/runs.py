@@ -235,6 +235,7 @@ class RunsPanel(QWidget):
         self._pages = QStackedLayout()
         self._pages.addWidget(EmptyHint("Send a prompt, and its run is listed here."))
         self._pages.addWidget(self.view)
+        self.setFocusProxy(self.view)
         self.shelf = Shelf(workspace)
         self.shelf.timer.timeout.connect(self._age)
         column = QVBoxLayout(self)

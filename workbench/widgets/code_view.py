@@ -1,7 +1,14 @@
 """Shows or edits plain text of any size. A large text is laid out one part at a time."""
 
 from PySide6.QtCore import QEvent, QSignalBlocker, Qt
-from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QResizeEvent, QTextOption
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QGuiApplication,
+    QKeyEvent,
+    QKeySequence,
+    QResizeEvent,
+    QTextOption,
+)
 from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSpinBox, QWidget
 
 from workbench import theme
@@ -138,6 +145,8 @@ class CodeView(QPlainTextEdit):
         elif event.key() == Qt.Key.Key_PageUp and bar.value() == 0 and self._part:
             self.show_part(self._part - 1)
             bar.setValue(bar.maximum())
+        elif event.matches(QKeySequence.StandardKey.InsertLineSeparator) and not self.isReadOnly():
+            self.insertPlainText("\n")  # Qt would put U+2028, which only looks like one.
         else:
             super().keyPressEvent(event)
 

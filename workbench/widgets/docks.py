@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 from workbench import theme
 from workbench.state import Workspace
 from workbench.widgets.buttons import icon_button
+from workbench.widgets.focus import shown_children, tab_stops
 
 LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 RIGHT = Qt.DockWidgetArea.RightDockWidgetArea
@@ -127,12 +128,15 @@ class Docks:
         self.show(name)
         panel = self.panels[name]
         panel.activateWindow()
-        stops = (
-            child
-            for child in panel.findChildren(QWidget)
-            if child.focusPolicy() & Qt.FocusPolicy.TabFocus and child.isVisible() and child.isEnabled()
-        )
-        (panel.focusProxy() or next(stops, panel)).setFocus()
+        wanted = panel.focusProxy()
+        (wanted if wanted and wanted.isVisible() else next(tab_stops(panel), panel)).setFocus()
+
+    def tab_stops(self) -> list[QWidget]:
+        """From the top left. Qt's own order includes the docks that are behind others."""
+        area = self._window.rect()
+        parts = [part for part in shown_children(self._window) if area.intersects(part.geometry())]
+        parts.sort(key=lambda part: (part.y() > self._centre.geometry().bottom(), part.x(), part.y()))
+        return [stop for part in parts for stop in tab_stops(part)]
 
     def bring_back(self) -> None:
         """Show the docks that stepped aside for a wide panel."""

@@ -56,6 +56,7 @@ class TextPage(PageWidget):
         self._views: list[View] = []
         self._shown: View | None = None
         self.code = CodeView()
+        self.code.setAccessibleName("Text of the page")
         self.code.setFrameShape(CodeView.Shape.NoFrame)
         self.hint = EmptyHint("")
         self.choices = QButtonGroup(self)

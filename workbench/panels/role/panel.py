@@ -85,6 +85,7 @@ class RolePanel(QWidget):
         self._empty = EmptyHint("No roles yet. Open a file with agentic classes, or a folder of roles.")
         self._add_commands()
         self._lay_out()
+        self.setFocusProxy(self.columns.texts["system_prompt"])
         self.names.chosen.connect(self.show_role)
         self.columns.undo_asked.connect(self.commands["Undo"].trigger)
         self.columns.redo_asked.connect(self.commands["Redo"].trigger)

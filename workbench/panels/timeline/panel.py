@@ -66,6 +66,7 @@ class TimelinePanel(QWidget):
         self._to_reveal = False
         self._add_actions()
         self._arrange()
+        self.setFocusProxy(self.canvas)
 
         self.all_runs.toggled.connect(self.session.show_all_runs)
         self.canvas.moved.connect(self._show_state)

@@ -10,7 +10,7 @@ from typing import Any
 
 from PySide6.QtCore import QMimeData, Qt
 from PySide6.QtGui import QKeyEvent, QResizeEvent, QShowEvent, QTextCursor, QTextOption, QWheelEvent
-from PySide6.QtWidgets import QComboBox, QSizePolicy
+from PySide6.QtWidgets import QComboBox, QPushButton, QSizePolicy
 
 from peteos.debug import real_code, visible_code
 from workbench.widgets.code_view import PART_CHARS, CodeView
@@ -78,10 +78,16 @@ class TextField(CodeView):
         self._fit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not self._lines and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and not self._takes_enter(event):
             event.ignore()
         else:
             super().keyPressEvent(event)
+
+    def _takes_enter(self, event: QKeyEvent) -> bool:
+        """What looks like a one-line box leaves it to the dialog's default button, unless Shift is held."""
+        confirms = any(button.isDefault() for button in self.window().findChildren(QPushButton))
+        shifted = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+        return self._lines and (shifted or self.blockCount() > 1 or not confirms)
 
     def insertFromMimeData(self, source: QMimeData) -> None:
         """A huge paste is laid out in parts, like a huge value."""
