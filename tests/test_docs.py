@@ -1,21 +1,45 @@
-"""Runs the manual's examples. The Python blocks of one page are one program."""
+"""Holds the manual to the code. The Python blocks of one page are one program."""
 
+import importlib
 import json
 import re
+import shlex
 import subprocess
 import sys
+from argparse import ArgumentParser
 from pathlib import Path
 
 import pytest
 
+from peteos import Role
+from peteos.backends import load_config, reset_config
 from tests.support.wire import WireServer
+from workbench.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def blocks(page, language):
+    return [text for kind, text in FENCED.findall(page.read_text(encoding="utf-8")) if kind == language]
 
 
 def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return blocks(page, "python")
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text(encoding="utf-8"))
+
+
+def shown(language, start=""):
+    """Every block in that language and, given the start of one, every such span of code in a sentence."""
+    found = [text for page in PAGES for text in blocks(page, language)]
+    if start:
+        found += [text for page in PAGES for text in re.findall(f"`((?:{start})[^`]*)`", prose(page))]
+    assert found
+    return found
 
 
 # The slow tests run the Ray page, on a cluster that stays on loopback.
@@ -31,7 +55,84 @@ def test_the_examples_run(page):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_each_block_is_in_a_language_that_a_test_reads():
+    """test_embedding.py runs the ipython block. jsonl is a model's output, and text a saved function."""
+    languages = {kind for page in PAGES for kind, _ in FENCED.findall(page.read_text(encoding="utf-8"))}
+    assert languages == {"python", "ipython", "json5", "json", "jsonl", "sh", "text"}
+
+
+def test_each_json5_example_is_a_config():
+    for text in shown("json5", r"\{backends:"):
+        Path("peteos.json").write_text(text, encoding="utf-8")
+        reset_config()
+        load_config().check()
+
+
+def test_each_json_example_is_a_roles_config(tmp_path):
+    for text in shown("json"):
+        (tmp_path / "config.json").write_text(text, encoding="utf-8")
+        assert Role.load_from_path(tmp_path).changed_fields() == json.loads(text)
+
+
+def test_each_jsonl_example_is_json():
+    assert all(json.loads(line) for text in shown("jsonl") for line in text.splitlines())
+
+
+def test_each_command_line_is_accepted(monkeypatch):
+    class AcceptedError(Exception):
+        pass
+
+    def then_stop(parse):
+        def parse_only(*arguments):
+            parse(*arguments)
+            raise AcceptedError
+
+        return parse_only
+
+    for name in ("parse_args", "parse_intermixed_args"):
+        monkeypatch.setattr(ArgumentParser, name, then_stop(getattr(ArgumentParser, name)))
+    command = "peteos-workbench|scripts/run"
+    lines = [line for text in shown("sh", command) for line in text.splitlines() if re.match(command, line)]
+    for line in lines:
+        with pytest.raises(AcceptedError):
+            main(shlex.split(re.sub(r"[][]| > .*", "", line), comments=True)[1:])
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append((path, anchor))
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert [
+        page for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in prose(PAGES[0])
+    ] == []
+
+
+def test_the_reference_has_every_public_name():
+    """A package has a section, or a row of the last table."""
+    parts = re.findall(
+        r"^## `([\w.]+)`\n(?s:(.*?))(?=^## )|^\| `(peteos\.\w+)` \|(.*)",
+        prose(ROOT / "docs" / "reference.md"),
+        re.MULTILINE,
+    )
+    packages = {heading or row: section or cells for heading, section, row, cells in parts}
+    assert {"peteos", "peteos.trace", "peteos.testing"} < packages.keys()
+    missing = [
+        f"{package}.{name}"
+        for package, text in packages.items()
+        for name in importlib.import_module(package).__all__
+        if not re.search(rf"`(await |with )?{name}\b", text)
+    ]
+    assert missing == []
