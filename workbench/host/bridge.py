@@ -60,7 +60,8 @@ class Bridge(QObject):
 
     def _drain(self) -> None:
         """A backlog comes in short turns with no pause, so that input and painting get in between."""
-        self._armed, began, left = False, monotonic(), len(self._inbox)
+        self._armed = False
+        began, left = monotonic(), len(self._inbox)
         if left > _FLOOD_ITEMS:
             self.calm_at = began + _FLOOD_SECONDS
         while not self._closed:

@@ -37,7 +37,7 @@ class Link:
         self._host = self.child or AgentThread(self._send)
         # A child watches its own loops.
         self._watchdog = Watchdog(self._host, self.workspace) if isinstance(self._host, AgentThread) else None
-        self._collector = Collector(self.workspace, self._call_by_user_code)
+        self._collector = Collector(self.workspace, self._call_where_user_code_runs)
         if child:
             self.workspace.python = child.python
         self._usual_switch = sys.getswitchinterval()
@@ -79,7 +79,7 @@ class Link:
             self._host.submit(command)
             self._watch()
 
-    def _call_by_user_code(self, function: Callable[[], object]) -> None:
+    def _call_where_user_code_runs(self, function: Callable[[], object]) -> None:
         if isinstance(self._host, AgentThread):
             self._host.call(function)
         else:

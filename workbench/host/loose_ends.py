@@ -14,12 +14,12 @@ class LooseEnds:
         self._notices: dict[str, Notice] = {}
         """What would end each request, direct call and object."""
         self._last: ev.Event | None = None
-        self._clock = 0
+        self._clock_offset = 0
 
     def note(self, item: ev.Event | Notice) -> None:
         if isinstance(item, ev.Event):
             if self._last is None:  # Two processes need not share the zero of their clocks.
-                self._clock = item.mono_ns - item.wall_ns + time_ns() - perf_counter_ns()
+                self._clock_offset = item.mono_ns - item.wall_ns + time_ns() - perf_counter_ns()
             self._last = item
             self._spans.note(item)
             if isinstance(item, ev.ObjectSeen):
@@ -31,14 +31,15 @@ class LooseEnds:
         elif isinstance(item, ObjectGone):
             self._notices.pop(item.object, None)
         elif isinstance(item, CallMoved):
-            self._notices[item.call] = CallMoved(item.call, item.object, "ended")
             if item.state == "ended":
-                del self._notices[item.call]
+                self._notices.pop(item.call, None)
+            else:
+                self._notices[item.call] = CallMoved(item.call, item.object, "ended")
 
     def tie(self, reason: str) -> Iterator[ev.Event | Notice]:
         """Yield the endings, innermost first."""
         if last := self._last:
-            now = {"wall_ns": time_ns(), "mono_ns": max(perf_counter_ns() + self._clock, last.mono_ns)}
+            now = {"wall_ns": time_ns(), "mono_ns": max(perf_counter_ns() + self._clock_offset, last.mono_ns)}
             for seq, (end, fields) in enumerate(self._spans.endings(reason), last.seq + 1):
                 fields.update(now, seq=seq)
                 yield end(**fields)

@@ -266,7 +266,7 @@ class ClassesPanel(QWidget):
         """Start with a class selected, so that a prompt can be typed at once."""
         self._follow(self._workspace.selection)  # A reload replaces the rows.
         self._refresh()
-        classes = [info for imported in self._workspace.imports.values() for info in imported.classes]
+        classes = self._workspace.classes
         if classes and self._workspace.selection == Selection():
             first = next((info for info in classes if info.example_prompt), classes[0])
             self._workspace.select(Selection(class_id=first.id))

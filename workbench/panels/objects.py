@@ -100,7 +100,7 @@ class ObjectsModel(QStandardItemModel):
         origin = self._instances.origins.get(row.object)
         if origin is None or row.depth > 1:
             return ""
-        name = self._objects.name(row.object).partition(" #")[0]
+        name = self._objects.class_name(row.object)
         is_call = origin.text.startswith(f"{name}(") and origin.text.endswith(")")
         return one_line(origin.text[len(name) + 1 : -1] if is_call else origin.text)
 

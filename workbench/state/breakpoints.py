@@ -1,11 +1,8 @@
 """The user's breakpoints. The window owns the list, and hands each change of it to the host."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from functools import cache
 
 import msgspec
 from msgspec.structs import replace
@@ -15,9 +12,7 @@ from peteos.debug.attach import HostEnded
 from workbench.state.objects import objects_of
 from workbench.state.signal import Signal
 from workbench.state.subject import Subject
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 WHEN = {
     "before_tool": "Before a tool",
@@ -68,7 +63,7 @@ class Breakpoints:
     def at_selection(self) -> Breakpoint | None:
         """One before the selected call's tool; or else before the requests of the selection's class."""
         subject = Subject(self._workspace, self._workspace.selection)
-        name = self._objects.name(subject.selection.object).partition(" #")[0]
+        name = self._objects.class_name(subject.selection.object)
         if not name and subject.class_info:
             name = subject.class_info.name
         if subject.span and subject.span.kind == "tool":
@@ -113,10 +108,6 @@ class Breakpoints:
             self._publish()
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, Breakpoints] = WeakKeyDictionary()
-
-
+@cache
 def breakpoints_of(workspace: Workspace) -> Breakpoints:
-    if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = Breakpoints(workspace)
-    return _BY_WORKSPACE[workspace]
+    return Breakpoints(workspace)

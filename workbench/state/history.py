@@ -1,19 +1,14 @@
 """What only live events tell: text as it streams, and each object's latest run and threads."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from functools import cache
 
 import msgspec
 
 from peteos import events as ev
 from peteos.conversation import Message
 from workbench.state.objects import objects_of
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 STREAM_CHARS = 50_000
 KEPT_STREAMS = 200
@@ -53,6 +48,7 @@ class History:
         """The runs of each object's persistent threads."""
         self.streams: dict[str, Stream] = {}
         self._finished: dict[str, None] = {}
+        """The requests with a stream that have ended, oldest first."""
         self._thread_of: dict[str, str] = {}
 
     def thread_of(self, run: str) -> str | None:
@@ -94,13 +90,10 @@ class History:
         return stream
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, History] = WeakKeyDictionary()
-
-
+@cache
 def history_of(workspace: Workspace) -> History:
     """The one `History` that follows this workspace, from the first call on."""
-    if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = history = History()
-        workspace.events.connect(history.take)
-        objects_of(workspace).forgotten.connect(history.forget)
-    return _BY_WORKSPACE[workspace]
+    history = History()
+    workspace.events.connect(history.take)
+    objects_of(workspace).forgotten.connect(history.forget)
+    return history

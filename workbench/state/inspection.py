@@ -1,10 +1,8 @@
 """What the host reports of the class or object that the Inspector shows, kept up to date."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary, proxy
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 from peteos.debug import (
     ClassReport,
@@ -20,9 +18,7 @@ from peteos.debug import (
 )
 from workbench.state.selection import Selection
 from workbench.state.signal import Signal
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -36,7 +32,7 @@ class Inspection:
     """Nothing is asked until a view reads it. `changed` tells views to read again."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace: Workspace = proxy(workspace)
+        self._workspace = workspace
         self.changed: Signal[[]] = Signal()
         self.report: ClassReport | None = None
         self.problem = ""
@@ -48,7 +44,7 @@ class Inspection:
         self._models: dict[str, Resolution | None] = {}
         workspace.imports_changed.connect(self._forget)
         workspace.roles_changed.connect(self._forget)
-        workspace.runs_changed.connect(self._doubt)  # A tool may change a role.
+        workspace.runs_changed.connect(self._mark_stale)  # A tool may change a role.
         workspace.models_changed.connect(self._forget_models)
 
     def follow(self, selection: Selection) -> None:
@@ -105,24 +101,20 @@ class Inspection:
 
         self._workspace.send(RunPromptHooks(*key), take)
 
-    def _doubt(self) -> None:
+    def _mark_stale(self) -> None:
         self._fresh = False
         self.changed.emit()
 
     def _forget(self) -> None:
         self.hooks, self._sources = None, {}
-        self._doubt()
+        self._mark_stale()
 
     def _forget_models(self) -> None:
         self._models = {}
         self.changed.emit()
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, Inspection] = WeakKeyDictionary()
-
-
+@cache
 def inspection_of(workspace: Workspace) -> Inspection:
     """The one `Inspection` that follows this workspace."""
-    if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = Inspection(workspace)
-    return _BY_WORKSPACE[workspace]
+    return Inspection(workspace)

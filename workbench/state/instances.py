@@ -3,24 +3,19 @@
 Call `instances_of` when a panel is built, since it learns from the notices that follow.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary, proxy
+from functools import cache
 
 from msgspec.structs import asdict
 
 from peteos.debug import CreateInstance, DropInstance, FindInstances, Notice, Origin
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import OnDone, OnFailed, Workspace
+from workbench.state.workspace import OnDone, OnFailed, Workspace
 
 
 class Instances:
     def __init__(self, workspace: Workspace) -> None:
         self.origins: dict[str, Origin] = {}
         """By object. They stay when it has gone, since its runs do."""
-        self._workspace: Workspace = proxy(workspace)
+        self._workspace = workspace
         workspace.notices.connect(self._take)
         workspace.imports_changed.connect(self._find)
         if workspace.imports:
@@ -55,11 +50,7 @@ class Instances:
                 self._workspace.live_objects[notice.object] = notice.class_id
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, Instances] = WeakKeyDictionary()
-
-
+@cache
 def instances_of(workspace: Workspace) -> Instances:
     """The one `Instances` that follows this workspace."""
-    if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = Instances(workspace)
-    return _BY_WORKSPACE[workspace]
+    return Instances(workspace)

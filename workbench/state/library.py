@@ -1,20 +1,16 @@
 """Which trace the panels show, where new runs go, and the user's changes to stored runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary, proxy
+from typing import NamedTuple
 
 from peteos.debug import Problem
 from peteos.trace import SwitchingWriter, Trace, TraceError, delete_runs, in_memory, rename_run, save_runs
 from workbench.state.selection import Selection
 from workbench.state.signal import Signal
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 SUFFIX = ".ptrace"
 UNRECORDED = "Runs go on, and are kept in memory until the window closes."
@@ -23,6 +19,11 @@ UNRECORDED = "Runs go on, and are kept in memory until the window closes."
 def is_trace(target: str) -> bool:
     """`shop.ptrace` could also be a dotted name, but hardly ever is."""
     return target.lower().endswith(SUFFIX)
+
+
+class _Counters(NamedTuple):
+    change: int
+    removals: int
 
 
 class Library:
@@ -38,6 +39,7 @@ class Library:
         self._writer: SwitchingWriter | None = None
         self._destination: Path | None = None
         self._reported: tuple[object, ...] = (None, None)
+        """The writer's setback and error, as the user last heard of them."""
         self._unreadable = ""
         self._counters = self._read_counters()
         self._worker = ThreadPoolExecutor(1, "workbench-library")
@@ -126,7 +128,7 @@ class Library:
         if self._writer:
             self._follow(self._writer)
         before, self._counters = self._counters, self._read_counters() or self._counters
-        if before and self._counters and before[1] != self._counters[1]:
+        if before and self._counters and before.removals != self._counters.removals:
             self._announce()
         elif before != self._counters:
             self._workspace.stored.emit()
@@ -135,25 +137,25 @@ class Library:
         if writer.path != self._destination:
             self._destination = writer.path
             self.show(writer.path)
-        before, self._reported = self._reported, (writer.setback, writer.error)
-        if writer.setback is not before[0]:
+        (setback, error), self._reported = self._reported, (writer.setback, writer.error)
+        if writer.setback is not setback:
             self._workspace.problem.emit(Problem(f"{writer.setback} {UNRECORDED}"))
-        if writer.error is not before[1]:
+        if writer.error is not error:
             self._workspace.problem.emit(Problem(str(writer.error)))
-        if before != self._reported:
+        if (setback, error) != self._reported:
             self.changed.emit()
 
-    def _read_counters(self) -> tuple[int, int] | None:
+    def _read_counters(self) -> _Counters | None:
         trace = self._workspace.trace
         try:
-            return trace.change(), trace.removals()
+            return _Counters(trace.change(), trace.removals())
         except TraceError as error:
             if str(error) != self._unreadable:
                 self._unreadable = str(error)
                 self._workspace.problem.emit(Problem(str(error)))
             return None
 
-    def _show(self, path: Path, keep: bool = False) -> None:
+    def _show(self, path: Path, keep_selection: bool = False) -> None:
         moves = path != self._workspace.trace.path
         if moves:
             self._workspace.trace.reopen(path)
@@ -161,14 +163,14 @@ class Library:
             self.places.append(path)
         if moves:
             self._counters = self._read_counters()
-            self._announce(keep)
+            self._announce(keep_selection)
         self.changed.emit()
 
-    def _announce(self, keep: bool = False) -> None:
+    def _announce(self, keep_selection: bool = False) -> None:
         workspace = self._workspace
         workspace.replaced.emit()
         selection = workspace.selection
-        if selection.run and not keep and not workspace.trace.run(selection.run):
+        if selection.run and not keep_selection and not workspace.trace.run(selection.run):
             workspace.select(Selection(class_id=selection.class_id))
         workspace.stored.emit()
 
@@ -178,17 +180,13 @@ class Library:
         if destination is None or destination == workspace.trace.path:
             return
         if selection.object in workspace.live_objects and not workspace.trace.run(selection.run):
-            self._show(destination, keep=True)
+            self._show(destination, keep_selection=True)
 
     def _start(self, doing: str, job: Callable[[], None]) -> None:
         self._jobs.append((doing, self._worker.submit(job)))
         self.changed.emit()
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, Library] = WeakKeyDictionary()
-
-
+@cache
 def library_of(workspace: Workspace) -> Library:
-    if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = Library(proxy(workspace))
-    return _BY_WORKSPACE[workspace]
+    return Library(workspace)

@@ -9,21 +9,19 @@ recording gives it.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import groupby, islice
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary, proxy
+from functools import cache
+from itertools import islice
 
 from peteos import events as ev
 from peteos.debug import CallMoved, Notice, ObjectGone
 from peteos.trace import Trace, TraceError
 from workbench.state.signal import Signal
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.stretches import stretches
+from workbench.state.workspace import Workspace
 
 MAX_DEPTH = 16
 """A chain that goes deeper continues at the top level."""
@@ -96,7 +94,7 @@ def _numbered(class_name: str, number: int) -> str:
 
 
 class Objects:
-    def __init__(self, trace: Trace | None = None, selected: Callable[[], str] = str) -> None:
+    def __init__(self, trace: Trace | None = None, selected: Callable[[], str] = lambda: "") -> None:
         self._trace, self._selected = trace, selected
         self._stored_names: dict[str, str] = {}
         self.nodes: dict[str, Node] = {}
@@ -119,6 +117,13 @@ class Objects:
     def name(self, object_id: str) -> str:
         node = self.nodes.get(object_id)
         return node.name if node else self._stored_name(object_id)
+
+    def class_name(self, object_id: str) -> str:
+        return self.name(object_id).partition(" #")[0]
+
+    def chain(self, object_ids: Iterable[str]) -> str:
+        """Callers first, such as `Desk → Till`."""
+        return " → ".join(map(self.name, object_ids))
 
     def _stored_name(self, object_id: str) -> str:
         if self._trace and object_id not in self._stored_names:
@@ -190,9 +195,8 @@ class Objects:
             if row.parent and row.parent.object not in going:
                 places.setdefault(row.parent, []).append(row.position)
         for parent, positions in places.items():
-            stretches = groupby(enumerate(sorted(positions, reverse=True)), sum)
-            for stretch in (list(stretch) for _, stretch in stretches):
-                self._cut(parent, stretch[-1][1], stretch[0][1])
+            for first, last in reversed(stretches(positions)):
+                self._cut(parent, first, last)
             if parent.object and self.nodes[parent.object].gone:
                 self._gone[parent.object] = None
         for id in going:
@@ -206,7 +210,7 @@ class Objects:
         del parent.children[first : last + 1]
         for row in parent.children[first:]:
             row.position -= len(rows)
-        for row in rows:
+        for row in rows:  # The list grows as it is walked, and so takes in every descendant.
             rows += row.children
             row.children.clear()  # Else they would wait for a full garbage collection.
             if row.parent and not row.function:
@@ -258,14 +262,10 @@ class Objects:
         return row
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, Objects] = WeakKeyDictionary()
-
-
+@cache
 def objects_of(workspace: Workspace) -> Objects:
     """The one `Objects` that follows this workspace."""
-    if workspace not in _BY_WORKSPACE:
-        weak: Workspace = proxy(workspace)
-        _BY_WORKSPACE[workspace] = objects = Objects(workspace.trace, lambda: weak.selection.object)
-        workspace.events.connect(objects.take)
-        workspace.notices.connect(objects.take_notice)
-    return _BY_WORKSPACE[workspace]
+    objects = Objects(workspace.trace, lambda: workspace.selection.object)
+    workspace.events.connect(objects.take)
+    workspace.notices.connect(objects.take_notice)
+    return objects

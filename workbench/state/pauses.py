@@ -1,9 +1,6 @@
 """The runs that are paused, and which of them the step commands and the console act on."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from functools import cache
 
 from peteos.debug import Notice, Paused, Pausing
 from peteos.debug.attach import HostEnded
@@ -11,9 +8,7 @@ from peteos.events import Event, RunFinished, RunResumed
 from workbench.state.objects import objects_of
 from workbench.state.selection import Selection
 from workbench.state.signal import Signal
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 
 class Pauses:
@@ -31,7 +26,7 @@ class Pauses:
         workspace.selection_changed.connect(self._on_selection)
 
     def title(self, pause: Paused) -> str:
-        return f"{' → '.join(map(self._objects.name, pause.chain))} is paused {pause.place}"
+        return f"{self._objects.chain(pause.chain)} is paused {pause.place}"
 
     def expect(self, pause: Paused) -> None:
         """A step was taken from there, so its next stop comes before any other run's."""
@@ -88,10 +83,6 @@ class Pauses:
                     return
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, Pauses] = WeakKeyDictionary()
-
-
+@cache
 def pauses_of(workspace: Workspace) -> Pauses:
-    if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = Pauses(workspace)
-    return _BY_WORKSPACE[workspace]
+    return Pauses(workspace)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from peteos import events as ev
 
-_TELLING = {
+_RELEVANT = {
     ev.RunStarted,
     ev.RunFinished,
     ev.MessageQueued,
@@ -28,7 +28,8 @@ class Queues:
 
     def take(self, events: list[ev.Event]) -> bool:
         """Return whether anything changed."""
-        return sum(self._take(event) for event in events if type(event) in _TELLING) > 0
+        changes = [self._take(event) for event in events if type(event) in _RELEVANT]
+        return any(changes)
 
     def _take(self, event: ev.Event) -> bool:
         if isinstance(event, ev.RunStarted):

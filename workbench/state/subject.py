@@ -1,9 +1,7 @@
 """What a selection stands for, and how a span's state is put into words. Payloads load when asked for."""
 
-from __future__ import annotations
-
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from peteos.conversation import Message
 from peteos.debug import CODE_ARGUMENTS, ClassInfo, code_in
@@ -11,9 +9,7 @@ from peteos.events import ArgumentsEdited, Event, FunctionDefined, ToolCalled
 from peteos.trace import Span, TraceError
 from workbench.state.objects import objects_of
 from workbench.state.selection import Selection
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 E = TypeVar("E", bound=Event)
 
@@ -66,8 +62,7 @@ def selection_of(workspace: Workspace, span: Span) -> Selection:
 
 
 def class_of(workspace: Workspace, class_id: str) -> ClassInfo | None:
-    classes = (info for imported in workspace.imports.values() for info in imported.classes)
-    return next((info for info in classes if info.id == class_id), None)
+    return workspace.class_info(class_id)
 
 
 class Subject:
@@ -100,7 +95,7 @@ class Subject:
     @cached_property
     def class_info(self) -> ClassInfo | None:
         of_object = self.workspace.live_objects.get(self.selection.object, "")
-        return class_of(self.workspace, of_object or self.selection.class_id)
+        return self.workspace.class_info(of_object or self.selection.class_id)
 
     @cached_property
     def message(self) -> Message | None:

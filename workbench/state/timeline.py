@@ -56,7 +56,7 @@ class Row:
     def nearest(self, time: int) -> int:
         after = min(bisect_left(self.ends, time), len(self) - 1)
         earlier_is_nearer = after > 0 and time - self.ends[after - 1] < self.starts[after] - time
-        return after - earlier_is_nearer
+        return after - 1 if earlier_is_nearer else after
 
 
 class Spot(NamedTuple):

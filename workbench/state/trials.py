@@ -1,10 +1,7 @@
 """The trials that this window started, and how they went."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -12,9 +9,7 @@ from peteos.debug import CancelTrials, Figures, Notice, Problem, RunTrials, Tria
 from peteos.trace import Measure, Span
 from workbench.state.signal import Signal
 from workbench.state.subject import Look, look_of
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 _UNPASSED = {
     "failed": Look("check failed", "error", "error"),
@@ -56,7 +51,7 @@ class Trials:
 
     @property
     def going(self) -> Batch | None:
-        return next((batch for batch in self.batches[-1:] if batch.going), None)
+        return self.batches[-1] if self.batches and self.batches[-1].going else None
 
     def start(self, command: RunTrials, labels: list[str]) -> None:
         batch = Batch(command, labels)
@@ -90,7 +85,9 @@ class Trials:
 
     def look(self, run: Span) -> Look:
         """A trial that ran to its end is not therefore a success."""
-        return (run.status == "ok" and self._unpassed.get(run.id)) or look_of(self._workspace, run)
+        if run.status == "ok" and run.id in self._unpassed:
+            return self._unpassed[run.id]
+        return look_of(self._workspace, run)
 
     def take_measures(self, measures: dict[str, Measure]) -> None:
         if measures:
@@ -109,10 +106,6 @@ class Trials:
             self.changed.emit()
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, Trials] = WeakKeyDictionary()
-
-
+@cache
 def trials_of(workspace: Workspace) -> Trials:
-    if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = Trials(workspace)
-    return _BY_WORKSPACE[workspace]
+    return Trials(workspace)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import groupby
 from time import monotonic
@@ -25,6 +25,7 @@ from peteos.debug import (
     Notice,
     ObjectGone,
     Problem,
+    SchemaInfo,
     Stop,
 )
 from peteos.debug.attach import BusyChanged, HostEnded, ProgramListed
@@ -42,13 +43,23 @@ OnDone = Callable[[Any], object] | None
 OnFailed = Callable[[Problem], object] | None
 
 
+def _deliver(take: Callable[[Any], None], item: object) -> None:
+    """A panel's fault must not lose what follows, such as a request for approval."""
+    try:
+        take(item)
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+
+
 class Workspace:
     def __init__(self, trace: Trace, submit: Callable[[Command], object]) -> None:
         self.trace = trace
         self.selection = Selection()
         self.imports: dict[str, Imported] = {}
         self.live_objects: dict[str, str] = {}
+        """The id of each one's class. It is empty for one that the user's own code made."""
         self.active_runs: dict[str, str] = {}
+        """The object of each top-level run that is under way."""
         self.models = ModelList()
         self.python = sys.executable
         """The one that runs user code."""
@@ -57,6 +68,7 @@ class Workspace:
         """Whether the host and the trace are gone."""
 
         self.stored: Signal[[]] = Signal()
+        """There is more to read in `trace`."""
         self.replaced: Signal[[]] = Signal()
         """Runs were deleted, or `trace` now reads another file. All that was read from it is void."""
         self.events: Signal[[list[Event]]] = Signal()
@@ -106,18 +118,29 @@ class Workspace:
 
     def _default_model(self, selection: Selection) -> str:
         kind = self._kinds.get(selection.object)
-        for info in self._classes():
-            if (info.module, info.name) == kind if kind else info.id == selection.class_id:
-                return info.default_model
-        return ""
+        info = self.class_named(*kind) if kind else self.class_info(selection.class_id)
+        return info.default_model if info else ""
 
     def class_of(self, object: str) -> str:
         """The id of a live object's class, if a target offers it."""
-        named = (info.id for info in self._classes() if (info.module, info.name) == self._kinds.get(object))
-        return self.live_objects.get(object) or next(named, "")
+        kind = self._kinds.get(object)
+        info = self.class_named(*kind) if kind else None
+        return self.live_objects.get(object) or (info.id if info else "")
 
-    def _classes(self) -> Iterator[ClassInfo]:
-        return (info for imported in self.imports.values() for info in imported.classes)
+    @property
+    def classes(self) -> list[ClassInfo]:
+        """Those of every open target."""
+        return [info for imported in self.imports.values() for info in imported.classes]
+
+    @property
+    def schemas(self) -> list[SchemaInfo]:
+        return [info for imported in self.imports.values() for info in imported.schemas]
+
+    def class_info(self, class_id: str) -> ClassInfo | None:
+        return next((info for info in self.classes if info.id == class_id), None)
+
+    def class_named(self, module: str, name: str) -> ClassInfo | None:
+        return next((info for info in self.classes if (info.module, info.name) == (module, name)), None)
 
     def select(self, selection: Selection) -> None:
         if selection != self.selection:
@@ -153,7 +176,7 @@ class Workspace:
 
     def _announce_imports(self) -> None:
         selected = self.selection.class_id
-        if self.selection == Selection(class_id=selected) and all(i.id != selected for i in self._classes()):
+        if self.selection == Selection(class_id=selected) and not self.class_info(selected):
             self.select(Selection())
         self.imports_changed.emit()
 
@@ -213,7 +236,7 @@ class Workspace:
 
     def run_example(self, info: ClassInfo) -> None:
         """Send the example of that class's target to a new object, so that every run starts alike."""
-        leads = (each for each in self._classes() if each.target == info.target and each.example_prompt)
+        leads = (each for each in self.classes if each.target == info.target and each.example_prompt)
         if lead := next(leads, None):
             self.create_instance(
                 lead.id, on_done=lambda made: self.start_run(made, lead.example_prompt, lead.example_schema)
@@ -235,12 +258,11 @@ class Workspace:
         """Take what the host sent. Order is kept, so an answer follows the events that led to it."""
         for are_events, group in groupby(batch, lambda item: isinstance(item, Event)):
             items: list[Any] = list(group)
-            take: Callable[[Any], None] = self._take_events if are_events else self._take_notice
-            for item in [items] if are_events else items:
-                try:
-                    take(item)
-                except Exception as error:  # A panel's fault must not lose a request for approval.
-                    sys.excepthook(type(error), error, error.__traceback__)
+            if are_events:
+                _deliver(self._take_events, items)
+            else:
+                for notice in items:
+                    _deliver(self._take_notice, notice)
 
     def _take_events(self, events: list[Event]) -> None:
         changed = False

@@ -5,9 +5,9 @@ import sys
 import threading
 from contextlib import suppress
 from decimal import Decimal
+from functools import cache
 from importlib.util import cache_from_source, find_spec
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from peteos.trace import Ledger, Span, Tally, Trace, TraceError, load_prices, price_of
 from workbench.host.turns import Turn
@@ -83,13 +83,14 @@ class Costs:
         return None
 
     def _load(self) -> None:
-        self._failed = True
+        self._failed = True  # It stays so if loading raises.
         _compile_and_load()
         self._failed = False
 
     def _ledger(self, root: str) -> Ledger:
-        ledger = self._ledgers.pop(root, None)
-        self._ledgers[root] = ledger = ledger or self._begin(root)
+        # Put back at the end, so that the first is the one unused for longest.
+        ledger = self._ledgers.pop(root) if root in self._ledgers else self._begin(root)
+        self._ledgers[root] = ledger
         if len(self._ledgers) > _KEPT_LEDGERS:
             oldest = next(iter(self._ledgers))
             del self._ledgers[oldest]
@@ -128,20 +129,19 @@ class Costs:
         except TraceError:  # The panels report it. A sum of only a part must not be shown.
             self._new.add(root)
             return
-        if not (done and current):
-            self._behind[root] = done or current
-        if done:
+        if not done:
+            self._behind[root] = current
+        else:
             self._new.discard(root)
+            if not current:  # More was written during this pass, so it takes another.
+                self._behind[root] = True
         if done or ledger.paused.count != pauses:
             self.changed.emit(ledger.paused.count != pauses)
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, Costs] = WeakKeyDictionary()
-
-
+@cache
 def costs_of(workspace: Workspace) -> Costs:
-    if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = costs = Costs(workspace.trace)
-        workspace.replaced.connect(costs.forget)
-        workspace.stored.connect(costs.refresh)
-    return _BY_WORKSPACE[workspace]
+    costs = Costs(workspace.trace)
+    workspace.replaced.connect(costs.forget)
+    workspace.stored.connect(costs.refresh)
+    return costs

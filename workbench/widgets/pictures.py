@@ -4,9 +4,9 @@ import binascii
 import io
 from collections import OrderedDict
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from PySide6.QtGui import QImage
 
@@ -140,10 +140,6 @@ def _decode(data: io.BytesIO, side: int) -> tuple[str, QImage | None]:
     return about, QImage(pixels, image.width, image.height, QImage.Format.Format_RGBA8888).copy()
 
 
-_BY_WORKSPACE: WeakKeyDictionary[Workspace, Pictures] = WeakKeyDictionary()
-
-
+@cache
 def pictures_of(workspace: Workspace) -> Pictures:
-    if workspace not in _BY_WORKSPACE:
-        _BY_WORKSPACE[workspace] = Pictures(workspace.trace)
-    return _BY_WORKSPACE[workspace]
+    return Pictures(workspace.trace)

@@ -24,7 +24,6 @@ from workbench.panels.new_instance import NewInstanceDialog
 from workbench.state import Selection, Workspace
 from workbench.state.history import history_of
 from workbench.state.objects import objects_of
-from workbench.state.subject import class_of
 from workbench.widgets.banner import Banner
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.format import one_line, plain_tip
@@ -199,7 +198,7 @@ class Composer(QWidget):
         self._enable()
         if self._object:
             start(self._object)
-        elif (info := class_of(workspace, self._class)) and info.required_arguments:
+        elif (info := workspace.class_info(self._class)) and info.required_arguments:
             dialog = NewInstanceDialog(workspace, info, self)
             dialog.made.connect(start)
             dialog.rejected.connect(self._give_up)
@@ -260,7 +259,7 @@ class Composer(QWidget):
 
     def _refresh(self) -> None:
         workspace = self._workspace
-        schemas = {info.id: info.name for each in workspace.imports.values() for info in each.schemas}
+        schemas = {info.id: info.name for info in workspace.schemas}
         named = ((name, id) for id, name in (schemas | self._typed_schemas).items())
         self.schema.offer([("No schema", ""), *named, ("Other type…", _OTHER_SCHEMA)])
         known = self._history.threads.get(self._object, {})
@@ -274,7 +273,7 @@ class Composer(QWidget):
                 note = "is only a record here, and takes no prompts"
             elif self._object in workspace.active_runs.values():
                 note = "is busy: a new prompt waits its turn"
-        elif info := class_of(workspace, self._class):
+        elif info := workspace.class_info(self._class):
             name = f"a new {info.name}"
         else:
             name, note = "", "nobody yet: choose a class or an object"

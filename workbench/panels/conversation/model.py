@@ -1,6 +1,5 @@
 """The conversation's rows as a Qt model. A row's card is made when the row is first looked at."""
 
-from itertools import groupby
 from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt
@@ -9,17 +8,12 @@ from peteos.trace import TraceError
 from workbench.panels.conversation.card import Block, Card
 from workbench.panels.conversation.cards import CARDS
 from workbench.state import Workspace
+from workbench.state.stretches import stretches
 from workbench.state.transcript import Entry
 
 Index = QModelIndex | QPersistentModelIndex
 Key = tuple[str, str]
 _ROOT = QModelIndex()
-
-
-def _stretches(rows: list[int]) -> list[tuple[int, int]]:
-    """The first and last of each stretch of consecutive numbers."""
-    groups = (list(group) for _, group in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]))
-    return [(group[0][1], group[-1][1]) for group in groups]
 
 
 class TranscriptModel(QAbstractListModel):
@@ -71,12 +65,12 @@ class TranscriptModel(QAbstractListModel):
                 kept.add(entry.key)
             else:
                 gone.append(row)
-        for first, last in reversed(_stretches(gone)):
+        for first, last in reversed(stretches(gone)):
             self.beginRemoveRows(_ROOT, first, last)
             del self.entries[first : last + 1]
             self.endRemoveRows()
         self._cards = {key: card for key, card in self._cards.items() if key in kept}
-        for first, last in _stretches([row for key, row in rows.items() if key not in kept]):
+        for first, last in stretches(row for key, row in rows.items() if key not in kept):
             self.beginInsertRows(_ROOT, first, last)
             self.entries[first:first] = entries[first : last + 1]
             self.endInsertRows()

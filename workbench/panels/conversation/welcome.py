@@ -45,7 +45,7 @@ class Welcome(QWidget):
 
     def refresh(self) -> None:
         workspace, selection = self._workspace, self._workspace.selection
-        classes = [info for imported in workspace.imports.values() for info in imported.classes]
+        classes = workspace.classes
         info = Subject(workspace, selection).class_info
         if not info and not selection.object:
             info = next((info for info in classes if info.example_prompt), None)

@@ -1,12 +1,10 @@
 """The overrides as they are being edited. Each change goes to the host at once, and can be undone."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import deque
 from collections.abc import Iterable, Mapping
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,9 +14,7 @@ from peteos.debug import ListRoles, Override, RoleList, SetOverrides
 from peteos.events import RoleSnapshot
 from peteos.persona import check_role_name
 from workbench.state.signal import Signal
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 UNDO_STEPS = 500
 _PAUSE_SECONDS = 1.0
@@ -95,11 +91,8 @@ class Drafts:
             return
         label = f"Edit the {' and '.join(fields).replace('system_', '')} of {name}"
         typed, at = self._typing
-        draft = (
-            None
-            if override == Override() and name in self.classes and name not in self.clean
-            else Draft(override)
-        )
+        emptied = override == Override() and name in self.classes and name not in self.clean
+        draft = None if emptied else Draft(override)
         if typed == label and monotonic() - at < _PAUSE_SECONDS and "hooks" not in fields:
             self._put({name: draft})
         else:

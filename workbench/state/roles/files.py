@@ -1,9 +1,6 @@
 """The open folder of roles: loading, saving, and what happens when it is changed from outside."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -21,9 +18,7 @@ from peteos.debug import (
 )
 from peteos.debug.attach import HostEnded
 from workbench.state.roles.drafts import Draft, Drafts
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 
 class Files:

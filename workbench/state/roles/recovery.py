@@ -3,13 +3,11 @@
 A window has one SQLite file, and holds its lock. So a file that can be read belongs to no living window.
 """
 
-from __future__ import annotations
-
 import sqlite3
 import time
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from uuid import uuid4
 
 import msgspec
@@ -18,9 +16,7 @@ from platformdirs import user_state_path
 from peteos.debug import Override, Problem
 from workbench.state.roles.drafts import Draft, Drafts
 from workbench.state.roles.files import Files
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 
 class _Kept(msgspec.Struct, frozen=True):

@@ -1,17 +1,13 @@
 """Remembers the prompts that were sent, so that one can be repeated on a new instance."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from peteos.debug import Command, CreateInstance, Invoke, Problem
 from peteos.events import Event, ObjectSeen, RunFinished, RunStarted
 from workbench.state.instances import instances_of
 from workbench.state.objects import objects_of
 from workbench.state.signal import Signal
-
-if TYPE_CHECKING:
-    from workbench.state.workspace import Workspace
+from workbench.state.workspace import Workspace
 
 
 class Rerun:
@@ -57,8 +53,10 @@ class Rerun:
             workspace.problem.emit(Problem("The last prompt went to an object of no open file's class."))
 
     def _class_of(self, object: str) -> str:
-        infos = (info for imported in self._workspace.imports.values() for info in imported.classes)
-        return next((info.id for info in infos if (info.module, info.name) == self._kinds.get(object)), "")
+        """Unlike the workspace, this still knows an object that has gone."""
+        kind = self._kinds.get(object)
+        info = self._workspace.class_named(*kind) if kind else None
+        return info.id if info else ""
 
     def _forget(self, objects: set[str]) -> None:
         for id in objects - {sent.object for sent in self._prompts.values()}:
