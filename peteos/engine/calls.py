@@ -4,7 +4,9 @@ import asyncio
 import threading
 import traceback
 from collections.abc import AsyncIterator
-from functools import partial
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import copy_context
 from inspect import isawaitable
 from time import monotonic
 from typing import Any
@@ -23,12 +25,12 @@ from peteos.engine.task_groups import mending_task_groups
 from peteos.errors import Error
 from peteos.events import ArgumentsEdited, ToolCalled, ToolReturned
 from peteos.tools import Tool
-from peteos.tools.base import in_thread
 from peteos.tools.builtin import ENDING_TOOLS, PRODUCE_OUTPUT
 from peteos.tools.results import exception_text, gather, gather_async, is_content, result_text
 
 MAX_EVENT_CHARS = 10_000_000
 _SLOW = 0.002
+"""A call that took more seconds than this may have held up the loop's timers."""
 _STOPPED = Outcome("cancelled", STOPPED)
 _NOT_STARTED = Outcome("cancelled", "The run was stopped before this call, so it did not run.")
 _READ_FIRST = Outcome(
@@ -47,7 +49,9 @@ async def run_calls(
     run: Runner, tools: Toolset, calls: list[Pending], *, clean: bool = True
 ) -> tuple[Outcome | None, list[str]]:
     """Return the outcome that ends the run, if any, and the errors of invalid `produce_output` calls."""
-    waiting = sorted(calls, key=lambda call: call[0].name in ENDING_TOOLS)[::-1] if calls[1:] else calls[:]
+    waiting = calls[::-1]  # They are taken from the end, and the `produce_` calls are taken last.
+    if len(waiting) > 1:
+        waiting.sort(key=lambda pending: pending[0].name not in ENDING_TOOLS)
     ending: Outcome | None = None
     from_code: list[Outcome] = []
     invalid = []
@@ -81,14 +85,18 @@ async def run_calls(
     finally:
         if run.media:
             add_media(run)
-    if from_code and not ending and not (ending := _first_to_take(from_code, clean)):
-        run.add(Message.from_text("user", _READ_FIRST.text), "reminder")
+    if from_code and not ending:
+        ending = _first_to_take(from_code, clean)
+        if not ending:
+            run.add(Message.from_text("user", _READ_FIRST.text), "reminder")
     return ending, invalid
 
 
 def hold_back(run: Runner, name: str, *, clean: bool) -> Outcome | None:
     """Return why a `produce_` call cannot be taken now. `clean` is whether all before it went as asked."""
-    return _READ_FIRST if name == PRODUCE_OUTPUT and not clean else _QUEUED if run.queue else None
+    if name == PRODUCE_OUTPUT and not clean:
+        return _READ_FIRST
+    return _QUEUED if run.queue else None
 
 
 def _first_to_take(endings: list[Outcome], clean: bool) -> Outcome | None:
@@ -124,34 +132,33 @@ async def perform(
         tool = (tools.from_code if cause else tools.tools).get(call.name)
         if preset:
             outcome = preset
-        elif tool is None and call.name in tools.from_code:
-            outcome = Outcome("error", f"Error: {call.name} is not a tool. Only code can call it.")
-        elif tool is None:
-            known = ", ".join(tools.tools)
-            problem = (
-                f"There is no tool {call.name!r}. The tools are {known}{suggest(call.name, tools.tools)}"
-            )
-            outcome = Outcome("error", f"Error: {problem}")
-        elif isinstance(arguments, str):
-            outcome = Outcome("error", f"Error: {arguments}")
+        elif tool is None or isinstance(arguments, str):
+            outcome = Outcome("error", f"Error: {arguments if tool else _not_offered(call.name, tools)}")
+            if run.controller:
+                malformed = Call(span, call.name, {} if isinstance(arguments, str) else arguments)
+                await run.controller.after_failure(run, Error(outcome.text), malformed)
         elif run.controller is None:
             outcome = await _attempt(run, span, tool, arguments, arguments, begun)
         else:
             held = Call(span, call.name, arguments)
-            supplied = await run.controller.before_call(run, held)
-            real = None if supplied else await _attempt(run, span, tool, arguments, held.arguments, begun)
-            outcome = real or replace(supplied or outcome, edited=True)
+            if supplied := await run.controller.before_call(run, held):
+                outcome = replace(supplied, edited=True)
+            else:
+                outcome = await _attempt(run, span, tool, arguments, held.arguments, begun)
             if (final := await run.controller.after_call(run, held, outcome)) is not outcome:
                 outcome = replace(final, edited=True, edited_arguments=outcome.edited_arguments)
-        if run.controller and not preset and (tool is None or isinstance(arguments, str)):
-            malformed = Call(span, call.name, {} if isinstance(arguments, str) else arguments)
-            await run.controller.after_failure(run, Error(outcome.text), malformed)
         if outcome.media:
             outcome = hold_media(run, span, call, outcome)
     finally:
         current.reset(token)
         _close(run, span, cause, call, _STOPPED if begun and outcome is _NOT_STARTED else outcome)
     return outcome
+
+
+def _not_offered(name: str, tools: Toolset) -> str:
+    if name in tools.from_code:
+        return f"{name} is not a tool. Only code can call it."
+    return f"There is no tool {name!r}. The tools are {', '.join(tools.tools)}{suggest(name, tools.tools)}"
 
 
 async def _attempt(
@@ -201,12 +208,7 @@ async def _execute(run: Runner, tool: Tool, values: dict[str, Any]) -> Outcome:
 
 async def result_of(tool: Tool, owner: Any, values: dict[str, Any], run: Runner | None) -> Any:
     """Call a tool of any kind, and wait for all that it gives."""
-    if tool.thread:
-        value = await in_thread(
-            partial(_work, tool, owner, values, run), run.stop_children if run else lambda: None
-        )
-    else:
-        value = tool.call(owner, values, run)
+    value = await _call_in_thread(tool, owner, values, run) if tool.thread else tool.call(owner, values, run)
     if type(value) is str:
         return value
     if isawaitable(value):
@@ -216,10 +218,34 @@ async def result_of(tool: Tool, owner: Any, values: dict[str, Any], run: Runner 
     return gather(value)
 
 
-def _work(tool: Tool, owner: Any, values: dict[str, Any], run: Runner | None) -> Any:
-    if run:
-        run.claim.worker = threading.current_thread()
-    return gather(tool.call(owner, values, run))
+async def _call_in_thread(tool: Tool, owner: Any, values: dict[str, Any], run: Runner | None) -> Any:
+    """A thread cannot be interrupted, so a cancellation waits for it to end.
+
+    Its result is then returned all the same; the caller finds the cancellation on its task.
+    Each call has a new thread: a pool would deadlock once nested agents had used up its workers.
+    """
+    outcome: Future[tuple[Any, BaseException | None]] = Future()
+
+    def work() -> None:
+        if run:
+            run.claim.worker = threading.current_thread()
+        try:
+            outcome.set_result((gather(tool.call(owner, values, run)), None))
+        except BaseException as error:
+            outcome.set_result((None, error))
+
+    threading.Thread(target=copy_context().run, args=(work,), name="peteos tool", daemon=True).start()
+    done = asyncio.wrap_future(outcome)
+    while not done.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.shield(done)
+            break
+        if run:
+            run.stop_children()
+    value, error = done.result()
+    if error is not None:
+        raise error
+    return value
 
 
 def user_traceback(run: Runner, error: BaseException) -> str:

@@ -27,7 +27,7 @@ class Referee:
         self._run = run
         self._truncations = self._text_turns = self._invalid_outputs = 0
         self._put_off: tuple[int, Callable[[], End | None]] | None = None
-        """The step whose reply was not judged, because a message was waiting."""
+        """The step whose reply was not judged because a message was waiting, and how to judge it."""
 
     def new_output_turn(self) -> None:
         self._invalid_outputs = 0

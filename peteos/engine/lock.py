@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 from time import monotonic
 from typing import Any, Protocol
 from weakref import ref
@@ -34,9 +35,11 @@ _keepers: dict[int, Keeper] = {}
 """Those of the held locks, by their objects' ids."""
 _held_by_hand: set["Lock"] = set()
 _waiting: dict[threading.Thread, int] = {}
+"""How many claims wait on each thread."""
 # Tells apart the jobs that one pool thread runs for `asyncio.to_thread`.
 _flow: ContextVar[list[int] | None] = ContextVar("peteos.flow", default=None)
 _outer: "ContextVar[Claim | None]" = ContextVar("peteos.outer_claim", default=None)
+"""That of the `held()` block around this code."""
 
 
 class Claim:
@@ -82,6 +85,7 @@ class Claim:
         return other.thread is self.thread and (other.task is not None or other.flow is self.flow)
 
     def _continues(self, earlier: "Claim | None") -> bool:
+        """Whether this claim was made by the same task, or the same job of a thread, as the earlier one."""
         if earlier is None or earlier.thread is not self.thread:
             return False
         return earlier.task is self.task if earlier.task else earlier.flow is self.flow
@@ -109,11 +113,9 @@ class Lock:
         """Yield the holder, and the waiters ahead of the claim if any other waits on its thread."""
         if self.holder:
             yield self.holder
-        if claim.lock is self and _waiting.get(claim.thread, 0) > (claim in self.waiters):
-            for waiter in self.waiters:
-                if waiter is claim:
-                    return
-                yield waiter
+        itself = 1 if claim in self.waiters else 0
+        if claim.lock is self and _waiting.get(claim.thread, 0) > itself:
+            yield from takewhile(lambda waiter: waiter is not claim, self.waiters)
 
     def try_take(self, claim: Claim) -> bool:
         with _mutex:
@@ -133,7 +135,8 @@ class Lock:
                 turn.set_result(None)
 
         if self._join(claim, lambda: loop.call_soon_threadsafe(wake)):
-            while self._crossed and not (await asyncio.wait([turn], timeout=_LOOK_SECONDS))[0]:
+            while self._crossed and not turn.done():
+                await asyncio.wait([turn], timeout=_LOOK_SECONDS)
                 self._take_back()
             await turn
             if claim.refusal:
@@ -188,7 +191,8 @@ class Lock:
             _flow.set([threading.get_ident()])
         claim, turn = Claim(self, parent, by_hand=True), threading.Event()
         try:
-            end, waits = monotonic() + (math.inf if timeout is None else timeout), self._join(claim, turn.set)
+            end = math.inf if timeout is None else monotonic() + timeout
+            waits = self._join(claim, turn.set)
             while waits and not turn.wait(min(end - monotonic(), _LOOK_SECONDS)):
                 if monotonic() >= end:
                     raise TimeoutError(f"{self.name} was still busy after {timeout:g} s.")
@@ -204,6 +208,7 @@ class Lock:
             self.leave(self.holder)
 
     def _take_back(self) -> None:
+        """Free the lock from a holder whose loop was closed."""
         with _mutex:
             while self.holder and self.holder.is_abandoned:
                 _keepers[self._key].mend_threads()
@@ -231,9 +236,10 @@ class Lock:
             if cycle := self._cycle(claim):
                 raise self._deadlock(claim, [lock.name for lock in (*cycle, self)])
             ahead = next(reversed(self.waiters), self.holder)
-            self._crossed = (
-                (self._crossed and bool(self.waiters)) or not ahead or ahead.loop is not claim.loop
-            )
+            if not ahead or ahead.loop is not claim.loop:
+                self._crossed = True
+            elif not self.waiters:
+                self._crossed = False
             self.waiters[claim] = wake
             _waiting[claim.thread] = _waiting.get(claim.thread, 0) + 1
             return True

@@ -26,13 +26,14 @@ lenders: Scope[Callable[[str], Awaitable[Model]]] = Scope("peteos.lenders")
 
 
 class _Working:
-    """What holds from one run of a thread to the next."""
+    """What the loop keeps from one run of a thread to the next, as `Thread.working`."""
 
     def __init__(self) -> None:
         self.pattern = ""
         self.chosen: Model | None = None
         self.trimmer: Trimmer | None = None
         self.trimmed_for: Model | None = None
+        """The model that `trimmer` and `unreadable` were made for."""
         self.unreadable: dict[str, Message] = {}
         """By id, what is sent in place of the messages whose media that model refused."""
         self.told: WeakKeyDictionary[Observer, int] | None = None
@@ -118,7 +119,7 @@ class Asker:
             except ContextOverflowError as overflow:
                 size = sum(map(weight, messages))
                 fixed = len(offer.wire) + (weight(run.thread.system) if run.thread.system else 0)
-                share = min(overflow.fits or 0.8, 1) * 0.9
+                share = min(overflow.fits or 0.8, 1) * 0.9  # Characters are only a guess at tokens.
                 working.trimmer = Trimmer(int((size + fixed) * share) - fixed)
                 working.trimmed_for = run.model
                 messages = working.trimmer.trim(run.thread, forget=forget)

@@ -1,12 +1,7 @@
 """A tool as the loop sees it, and the kind that is a method of the user's object."""
 
-import asyncio
-import contextvars
 import inspect
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -128,31 +123,3 @@ def parse_docstring(text: str) -> tuple[str, dict[str, str]]:
         return text, {}
     parsed.meta = [item for item in parsed.meta if item not in parsed.params]
     return docstring_parser.compose(parsed).strip(), described
-
-
-async def in_thread(work: Callable[[], Any], on_cancel: Callable[[], None]) -> Any:
-    """Run `work` on a new thread. It cannot be interrupted, so a cancellation waits for it to end.
-
-    Its result is then returned all the same; the caller finds the cancellation on its task.
-    A pool would deadlock once nested agents had used up its workers.
-    """
-    outcome: Future[Any] = Future()
-    context = contextvars.copy_context()
-
-    def run() -> None:
-        try:
-            outcome.set_result((context.run(work), None))
-        except BaseException as error:
-            outcome.set_result((None, error))
-
-    threading.Thread(target=run, name="peteos tool", daemon=True).start()
-    done = asyncio.wrap_future(outcome)
-    while not done.done():
-        with suppress(asyncio.CancelledError):
-            await asyncio.shield(done)
-            break
-        on_cancel()
-    value, error = done.result()
-    if error is not None:
-        raise error
-    return value

@@ -44,7 +44,7 @@ def names_around(annotation: Any) -> dict[str, Any]:
 def class_names(cls: type) -> dict[str, Any]:
     """Return a class's types and constants. Its methods and fields must not hide `list` or `date`."""
     names: dict[str, Any] = {}
-    for base in cls.__mro__[-2::-1]:
+    for base in reversed(cls.__mro__[:-1]):
         names |= {k: v for k, v in vars(base).items() if k.isupper() or is_type(v)}
     return names | _type_parameters(cls)
 

@@ -37,13 +37,12 @@ def mark_of(member: object) -> Mark | None:
     return mark if isinstance(mark, Mark) else None
 
 
-def check_name(name: str) -> str:
+def _check_name(name: str) -> None:
     if not TOOL_NAME.fullmatch(name):
         raise ToolDefinitionError(
             f"{name!r} cannot name a tool: providers take 1 to 64 ASCII letters, digits, '_' or '-'. "
             "Give it another with @tool(name=...)."
         )
-    return name
 
 
 @overload
@@ -109,7 +108,7 @@ def _marker(method: Any, mark: Mark) -> Any:
                 f"{decorator} goes on a method, not on {member!r}. "
                 f"Its options are named: {decorator}(name=...)."
             )
-        check_name(function.__name__ if mark.name is None else mark.name)
+        _check_name(function.__name__ if mark.name is None else mark.name)
         earlier = mark_of(function)
         # A second mark goes on a wrapper, or it would also change the tool that has the first.
         marked = _default_runner(_wrapped(function, function) if earlier else function)

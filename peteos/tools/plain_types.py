@@ -53,7 +53,7 @@ def _of(annotation: Any) -> CoreSchema:
     if origin is list and len(inner) == 1:
         return core_schema.list_schema(_of(inner[0]))
     if origin in (Union, UnionType) and len(inner) == 2 and NoneType in inner:
-        return core_schema.nullable_schema(_of(inner[inner[0] is NoneType]))
+        return core_schema.nullable_schema(_of(inner[1] if inner[0] is NoneType else inner[0]))
     if origin is Literal and inner and all(type(choice) is str for choice in inner):
         return core_schema.literal_schema(list(inner))
     raise _NotPlainError

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import reprlib
+import traceback
 from collections import deque
 from collections.abc import AsyncIterator, ItemsView, Iterator, KeysView, ValuesView
 from enum import Enum
@@ -144,8 +145,6 @@ def plain_form(value: Any) -> Any:
 
 
 def exception_text(error: BaseException) -> str:
-    import traceback
-
     text = "".join(traceback.format_exception_only(error)).strip()
     causes = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
     return "\n".join([text, *map(exception_text, causes)])
