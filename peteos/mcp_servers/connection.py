@@ -29,6 +29,7 @@ class Connection:
         self._transport = Transport(self.access, self.over.set)
         self._settled = asyncio.Event()
         self._failure = "It was stopped."
+        """Why it did not start. Empty once it is ready."""
         self._scope = anyio.CancelScope(deadline=anyio.current_time() + server.start_timeout)
         self.task = asyncio.create_task(self._live())
 
@@ -63,7 +64,8 @@ class Connection:
                 "`command` names one program, and its arguments go in `args`."
             )
         except Exception as error:
-            self._failure = self._failure and reason(error)
+            if self._failure:  # Once it is ready, its calls report what goes wrong.
+                self._failure = reason(error)
         finally:
             self.over.set()
             self._settled.set()
@@ -71,7 +73,9 @@ class Connection:
     async def list_tools(self) -> None:
         listed: list[types.Tool] = []
         cursor = None
-        for _ in range(MAX_TOOLS if self.client.server_capabilities.tools is not None else 0):
+        if self.client.server_capabilities.tools is None:
+            return
+        for _ in range(MAX_TOOLS):  # Empty pages could otherwise go on for ever.
             page = await self.client.list_tools(cursor=cursor)
             listed += page.tools
             if not (cursor := page.next_cursor) or len(listed) > MAX_TOOLS:

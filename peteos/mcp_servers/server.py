@@ -93,6 +93,8 @@ def _server(given: object) -> McpServer:
         return McpServer(url=given)
     if not isinstance(given, Mapping):
         raise TypeError(f"mcp_servers takes McpServers, dicts and URLs, not {type(given).__name__}.")
-    for key in given.keys() - McpServer.__struct_fields__:
-        raise TypeError(f"An MCP server has no setting {key!r}{suggest(key, McpServer.__struct_fields__)}")
+    known = McpServer.__struct_fields__
+    for key in given:
+        if key not in known:
+            raise TypeError(f"An MCP server has no setting {key!r}{suggest(key, known)}")
     return McpServer(**given)

@@ -73,8 +73,8 @@ class Definition:
         self.tools = _tools_of(cls)
         self.sources = [source for setting, source in SOURCES.items() if self.settings.get(setting)]
         for source in self.sources:
-            for name in self.tools.keys() & source.names:
-                raise _taken(cls, name, "peteos")
+            if taken := self.tools.keys() & source.names:
+                raise _taken(cls, min(taken), "peteos")
         self.role = Role.load_from_dict(
             {
                 "name": vars(cls).get("_peteos_settings", {}).get("role", cls.__name__),
@@ -133,6 +133,7 @@ def _inherit(lineage: list[type[Agentic]]) -> dict[str, Any]:
 
 def _own_prompt(cls: type) -> str:
     text = vars(cls).get("__doc__") or ""
+    # A dataclass that has no docstring is given its signature as one.
     generated = "__dataclass_fields__" in vars(cls) and (
         text == cls.__name__ or (text.startswith(f"{cls.__name__}(") and text.endswith(")"))
     )
@@ -141,7 +142,7 @@ def _own_prompt(cls: type) -> str:
 
 def _tools_of(cls: type) -> dict[str, MethodTool]:
     marks: dict[str, Mark] = {}
-    for base in cls.__mro__[-2::-1]:
+    for base in reversed(cls.__mro__[:-1]):
         for attribute, member in vars(base).items():
             # An undecorated override stays a tool, with its base's settings; a non-method withdraws it.
             if mark := mark_of(member):
@@ -176,8 +177,9 @@ def agentic_object(**settings: Unpack[Settings]) -> Callable[[C], C]: ...
 def agentic_object(cls: Any = None, /, **settings: Any) -> Any:
     """Configure the agents of an AgenticObject subclass. docs/roles.md lists the settings."""
     known = Settings.__annotations__
-    for key in settings.keys() - known.keys():
-        raise TypeError(f"@agentic_object has no setting {key!r}{suggest(key, known)}")
+    for key in settings:
+        if key not in known:
+            raise TypeError(f"@agentic_object has no setting {key!r}{suggest(key, known)}")
     for key, read in _READERS.items():
         if key in settings:
             settings[key] = read(settings[key] or ())

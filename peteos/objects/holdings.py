@@ -93,7 +93,7 @@ def _places(owner: object) -> list[_Place]:
 
 def _attributes(owner: object) -> Iterable[tuple[str, Any]]:
     values: dict[str, Any] = {}
-    for cls in type(owner).__mro__[-2::-1]:
+    for cls in reversed(type(owner).__mro__[:-1]):
         for name, value in vars(cls).items():
             if type(value) is not MemberDescriptorType:
                 values[name] = value

@@ -14,16 +14,16 @@ def import_names(modules: Any) -> tuple[str, ...]:
 
 
 def alias_names(aliases: Any) -> dict[str, str]:
-    aliases = aliases or {}
+    aliases = aliases or {}  # An empty setting arrives as ().
     if not isinstance(aliases, Mapping) or not all(map(is_name, aliases.values())):
         raise TypeError(f'import_aliases must be like {{"statistics": "st"}}, not {aliases!r}.')
     return {_module_name(module): alias for module, alias in aliases.items()}
 
 
 def check_aliases(cls: type, settings: Mapping[str, Any]) -> None:
-    for name in settings.get("import_aliases", {}).keys() - {*settings.get("imports", ()), *OWN_MODULES}:
+    if unknown := settings.get("import_aliases", {}).keys() - {*settings.get("imports", ()), *OWN_MODULES}:
         raise ValueError(
-            f"{cls.__name__}: import_aliases has {name!r}, which is not in imports. "
+            f"{cls.__name__}: import_aliases has {min(unknown)!r}, which is not in imports. "
             "Its keys are modules, and its values their second names."
         )
 

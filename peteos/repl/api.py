@@ -39,12 +39,12 @@ class Api:
         entering = Entering(self.classes)
         named = classes_in(annotation for tool in methods for annotation in annotations_of(tool))
         shapes = [entering.shape(cls) for cls in named if is_name(cls.__name__)]
-        names = list({INVOKE: None, **{tool.name: None for tool in methods}})
+        names = list(dict.fromkeys([INVOKE, *(tool.name for tool in methods)]))
         aliases = settings.get("import_aliases", {})
         lines = [
             "self = _peteos_bind(_peteos_given[0], _peteos_given[1])",
             *(f"{name} = self.{name}" for name in ENDING_TOOLS),
-            *(f"{shape[1]} = _peteos_class(_peteos_given[2][{i}])" for i, shape in enumerate(shapes)),
+            *(f"{name} = _peteos_class(_peteos_given[2][{i}])" for i, (_, name, _) in enumerate(shapes)),
             *(f"import {name}" for name in imports if not is_own(name) or "." not in name),
             *(f"import {name} as {alias}" for name, alias in aliases.items()),
         ]

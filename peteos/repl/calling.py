@@ -46,8 +46,10 @@ class Caller:
             self._tools.api = Api(self._tools, type(run.object).__name__, settings)
         self.api: Api = self._tools.api
         self._first: Caller | None = None
+        """The outermost code of a chain of functions, which counts the calls of them all."""
         self._depth = self._calls = 0
         self._notes: dict[str, None] = {}
+        """An ordered set of what the model must be told of denied and edited calls."""
         self._unread = False
         self._ending: Outcome | None = None
 
@@ -96,8 +98,9 @@ class Caller:
         exact, shown = request.arguments.exact, request.arguments.shown
         try:
             name = request.name
-            if on_self:
-                (name, *exact), (_, *shown) = exact[0], shown[0]
+            if on_self:  # The prelude passes the method's name, its args and its kwargs by position.
+                name, *exact = exact[0]
+                _, *shown = shown[0]
             tool = self._find(name, on_self)
             arguments = Exact(_named(tool, *shown), _named(tool, *exact))
             if tool.name == PRODUCE_OUTPUT and not self._run.output.structured and "answer" in arguments:
@@ -152,8 +155,8 @@ def _named(tool: Tool, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str,
     if len(args) > len(names):
         raise TypeError(f"{tool.name}({', '.join(names)}) was given {len(args)} argument(s).")
     named = dict(zip(names, args, strict=False))
-    for name in named.keys() & kwargs:
-        raise TypeError(f"{tool.name}() got two values for {name!r}.")
+    if twice := named.keys() & kwargs:
+        raise TypeError(f"{tool.name}() got two values for {min(twice)!r}.")
     return named | kwargs
 
 
@@ -177,6 +180,7 @@ def _answer(tool: Tool, outcome: Outcome, classes: dict[str, type] | None) -> An
         value = entering.of(value)
     except Exception as error:  # A user's type may raise anything while it is read.
         return raising("ValueError", f"{tool.name} ran, but its result cannot enter the sandbox. {error}")
+    # On `self`, the prelude also needs to know whether there are records to rebuild.
     return {"return_value": value if classes is None else (entering.tagged, value)}
 
 

@@ -22,8 +22,9 @@ from peteos.repl.printing import MAX_PRINTED, Printed
 from peteos.repl.values import Crossing, leaving
 
 _HOLD = 0.5
+"""How many seconds waiting code may keep its worker."""
 _HOLD_STEP = 0.005
-_SLEEPS = ("system.sleep", "system.async_sleep")
+_SLEEP, _ASYNC_SLEEP = "system.sleep", "system.async_sleep"
 
 Answer: TypeAlias = Any
 """What Monty's `resume` takes."""
@@ -215,7 +216,7 @@ class Execution:
             except ValueError as error:
                 return snapshot.resume(raising("ValueError", str(error)))
             self._post(Request(snapshot.function_name, arguments))
-        elif snapshot.function_name in _SLEEPS:
+        elif snapshot.function_name in (_SLEEP, _ASYNC_SLEEP):
             self._post(_Sleep(snapshot.args[0]))
         else:
             return snapshot.resume_auto()  # With no mount and no handler, it grants only lent modules.
@@ -240,4 +241,4 @@ class Execution:
 
     def _resume(self, snapshot: Any) -> Any:
         answer, self._answer = self._answer, None
-        return snapshot.resume({"future": ...} if snapshot.function_name == _SLEEPS[1] else answer)
+        return snapshot.resume({"future": ...} if snapshot.function_name == _ASYNC_SLEEP else answer)

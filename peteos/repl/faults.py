@@ -12,11 +12,9 @@ from peteos.tools.results import exception_text
 TOO_MUCH_PRINTED = f"The code was stopped: it printed more than {MAX_PRINTED:,} characters. Print less."
 _PRELUDE = "<python-input-0>"
 _FRAMES = 6
-_TIME, _MEMORY, _CALLS = (
-    "TimeoutError: feed time limit",
-    "MemoryError: memory limit",
-    "RuntimeError: suspension",
-)
+_TIME = "TimeoutError: feed time limit"
+_MEMORY = "MemoryError: memory limit"
+_CALLS = "RuntimeError: suspension"
 
 
 def too_much_sleep(limits: Environment) -> str:
@@ -66,7 +64,7 @@ def _traceback(error: Any, limits: Environment) -> str:
     frames = (_frame(frame) for frame in error.traceback() if _is_written(frame))
     places = [place for place, _ in groupby(frames)]
     if len(places) > _FRAMES:
-        places[1 : 1 - _FRAMES] = ["  ..."]
+        places = [places[0], "  ...", *places[-(_FRAMES - 1) :]]
     return "\n".join([message, *places])
 
 

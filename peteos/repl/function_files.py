@@ -57,7 +57,7 @@ def read_functions(source: str) -> list[Function]:
             functions.append(make_function(code, docstring, "".join(tests), name))
         except ValueError as error:
             raise ValueError(f"In the function {name}: {error}") from None
-    for name, count in Counter(function.name for function in functions).most_common(1):
+    for name, count in Counter(function.name for function in functions).items():
         if count > 1:
             raise ValueError(f"The function {name} is there twice or more. Keep one.")
     return functions

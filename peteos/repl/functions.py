@@ -16,6 +16,7 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef
 LEFT_OUT = object()
 """Stands for a default that only the sandbox can work out."""
 
+_PLAIN = (int, str, bool, type(None))
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_]{0,63}")
 _TYPES: dict[str, Any] = {
     **{kind.__name__: kind for kind in (int, float, str, bool, bytes, list, dict, tuple, set)},
@@ -77,16 +78,13 @@ def parameters_of(node: Definition) -> list[Parameter]:
         )
         for arg, default in zip((*spec.args, *spec.kwonlyargs), defaults, strict=True)
     ]
-    return parameters[takes_self(node) :]
+    return parameters[1:] if takes_self(node) else parameters
 
 
 def _default(node: ast.expr | None) -> Any:
     if node is None:
         return Parameter.empty
     return node.value if isinstance(node, ast.Constant) and type(node.value) in _PLAIN else LEFT_OUT
-
-
-_PLAIN = (int, str, bool, type(None))
 
 
 def _type(node: ast.expr | None) -> Any:
@@ -115,7 +113,7 @@ def _generic(name: str, items: list[ast.expr]) -> Any:
         return reduce(or_, [*inner, type(None)] if name == "Optional" else inner)
     base = _TYPES.get(name, Any)
     if base is tuple:
-        fits = ... not in inner or inner[1:] == [...] != inner[:1]
+        fits = ... not in inner or (len(inner) == 2 and inner[0] is not ...)  # As in tuple[int, ...].
     else:
         fits = len(inner) == {list: 1, set: 1, dict: 2}.get(base) and ... not in inner
     return base[tuple(inner)] if fits else base

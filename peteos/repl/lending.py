@@ -48,8 +48,8 @@ class LentTool(Tool):
         return dict(self._parameters.bind(*args, **kwargs).arguments)
 
     def call(self, owner: Any, values: dict[str, Any], runner: Any) -> Any:
-        for name in values.keys() - self._parameters.parameters.keys():
-            raise TypeError(f"{self.name}() has no parameter {name!r}.")
+        if unknown := values.keys() - self._parameters.parameters.keys():
+            raise TypeError(f"{self.name}() has no parameter {min(unknown)!r}.")
         bound = self._parameters.bind_partial()
         bound.arguments.update(values)
         before = deepcopy(values)
@@ -74,8 +74,6 @@ def is_own(name: str) -> bool:
 
 def lent_tools(name: str, module: ModuleType) -> list[LentTool]:
     """What the module merely imported, its classes, its submodules and its other values stay behind."""
-    if is_own(name):
-        return []
     listed = getattr(module, "__all__", None)
     # A package's modules may gather each other's functions in `__all__`; `_heapq` is part of `heapq`.
     home = module.__name__ if listed is None else module.__name__.partition(".")[0]

@@ -26,6 +26,7 @@ class Pool:
         self._starting = threading.Lock()
         self._threads = 0
         self._process = 0
+        """The id of the process that first used it."""
         self._unfinished = 0
         self._monty: Monty | None = None
         self._reaper: Reaper | None = None

@@ -49,7 +49,9 @@ async def _run(run: Runner, settings: dict[str, Any], code: str) -> Outcome:
         lost = kept is not None or _ran_code(run.thread)
         kept = run.thread.variables = _Variables(caller.environment, _ALL_LOST if lost else "")
     setup = caller.api.setup
-    feeds = [START, setup] if kept.state is None else [] if kept.setup == setup else [setup]
+    feeds = [START] if kept.state is None else []
+    if kept.setup != setup:  # It is the first call, or the object's tools have changed.
+        feeds.append(setup)
     notes = [kept.notice] if kept.notice else []
     kept.notice = kept.notice or _LAST_LOST  # It stays if this call is cancelled.
     ended = await caller.execute([*feeds, (code, None)], kept.state, keep=True)
