@@ -57,11 +57,8 @@ async def renew_model(model: Model) -> Model | None:
             if model.remote is remote:
                 return model
             if remote.is_hosted and not remote.backend.models:
-                return (
-                    remote.model(model.id)
-                    if remote.backend.api_type == model.remote.backend.api_type
-                    else None
-                )
+                same_provider = remote.backend.api_type == model.remote.backend.api_type
+                return remote.model(model.id) if same_provider else None
             return next((found for found in await remote.models() if found.id == model.id), None)
     return None
 
@@ -113,7 +110,7 @@ async def _best_match(remotes: list[Remote], regex: re.Pattern[str]) -> tuple[Mo
     for place, remote in enumerate(remotes):
         priorities = remote.backend.model_priorities
         hoped = max([0, *[priority for name, priority in priorities.items() if _is_whole(regex, name)]])
-        ceiling = (True, hoped, -place)
+        ceiling = (True, hoped, -place)  # The best rank that any of its models could have.
         if best and best[0] > ceiling:
             continue
         named = remote.named_by(regex.pattern)

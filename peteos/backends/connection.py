@@ -81,7 +81,8 @@ class Connection:
     ) -> None:
         while True:
             reused = self._pooled > 0
-            self._pooled -= reused
+            if reused:
+                self._pooled -= 1
             # aiohttp warns of large bytes, and sends a file in pieces.
             data = body if len(body) < _LARGE_BODY else BytesIO(body)
             try:

@@ -153,7 +153,8 @@ def _explain(message: str) -> FieldError:
         return FieldError(place, f"{problem}.")
     from difflib import get_close_matches
 
-    fields = (LocalOptions if place[2:] else Backend if place else _Document).__struct_fields__
+    holder = LocalOptions if "local" in place else Backend
+    fields = (holder if place else _Document).__struct_fields__
     close = get_close_matches(unknown[1].lower(), fields, 1)
     hint = f"Did you mean `{close[0]}`?" if close else f"The fields are: {', '.join(fields)}."
     return FieldError((*place, unknown[1]), f"There is no such field. {hint}")

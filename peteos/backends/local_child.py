@@ -23,6 +23,8 @@ Kind = Literal["progress", "ready", "failed"]
 
 
 class Order(Struct, frozen=True):
+    """What to serve, and how."""
+
     name: str
     file: str | None
     """None if `name` is to be downloaded."""

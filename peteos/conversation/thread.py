@@ -53,10 +53,10 @@ class Thread:
     def open_calls(self) -> list[ToolCall]:
         """The calls of the last reply that have no result yet."""
         start = self._results_start()
+        if not start:
+            return []
         answered = {message.tool_call_id for message in self.messages[start:]}
-        return (
-            [call for call in self.messages[start - 1].tool_calls if call.id not in answered] if start else []
-        )
+        return [call for call in self.messages[start - 1].tool_calls if call.id not in answered]
 
     def _results_start(self) -> int:
         start = len(self.messages)

@@ -5,8 +5,8 @@ from peteos.conversation.message import Message
 from peteos.conversation.thread import Thread
 
 _KEPT = 200  # Characters that even the most shortened result keeps.
-_MARKER = 60
-_OVERHEAD = 20
+_MARKER = 60  # About the length of the note that says what was left out.
+_OVERHEAD = 20  # For each message.
 _MEDIA = 4000  # An image costs about a thousand tokens, whatever its bytes.
 
 
@@ -54,7 +54,7 @@ class Trimmer:
 
     def trim(self, thread: Thread, *, forget: bool) -> list[Message]:
         """Return the thread's messages, as near to the budget as the rules allow."""
-        prompts = {message.id for index in thread.prompts for message in thread.messages[index : index + 1]}
+        prompts = {thread.messages[index].id for index in thread.prompts if index < len(thread.messages)}
         messages = thread.messages[self._first_kept(thread, prompts) if forget else 0 :]
         excess = sum(map(weight, messages)) - self.budget
         for index, message in enumerate(messages):

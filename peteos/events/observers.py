@@ -1,5 +1,6 @@
 """Hands events to the callbacks that watch them."""
 
+import inspect
 import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -34,8 +35,6 @@ def observe(callback: Callable[[Event], object], *, everywhere: bool = False) ->
 
     It is called on the run's own thread, so it should be quick. `everywhere` covers every thread.
     """
-    import inspect
-
     if not callable(callback) or inspect.iscoroutinefunction(callback):
         raise TypeError("observe() takes a plain function of one event, not an async one.")
     observer = Observer(callback)

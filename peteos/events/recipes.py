@@ -13,6 +13,7 @@ import sys
 import typing
 from collections.abc import Callable
 from functools import wraps
+from itertools import takewhile
 from pathlib import Path, PurePath
 from types import NoneType, UnionType
 from typing import Any, TypeVar
@@ -25,6 +26,7 @@ T = TypeVar("T")
 NO_ARGUMENTS = "{}"
 _MOST_CHARACTERS = 100_000
 _MOST_DEPTH = 20
+_MOST_STARRED = 100
 _PASSWORD = re.compile(
     r"://[^/:@\s]{0,200}:([^/\s]{1,500})@|(?i:password|pwd|secret|token|api_?key|accountkey)=([^\s;&]+)"
 )
@@ -52,8 +54,10 @@ def type_recipe(kind: Any) -> str:
 
 def _type(kind: Any) -> Any:
     origin, args = typing.get_origin(kind), typing.get_args(kind)
-    if kind is NoneType or kind is None or kind is ...:
-        return "..." if kind is ... else None
+    if kind is NoneType or kind is None:
+        return None
+    if kind is ...:
+        return "..."
     if origin in (typing.Union, UnionType):
         return {"union": [_type(arg) for arg in args]}
     if origin is typing.Literal and all(type(arg) in (str, int, bool, NoneType) for arg in args):
@@ -84,7 +88,7 @@ def _class(cls: type) -> dict[str, str]:
     path = path.parent if path.name == "__init__" else path
     depth = module.count(".") + 1
     if ".".join(path.parts[-depth:]) != module:  # A script, or a module that was loaded under another name.
-        depth = 1 + next(i for i, up in enumerate((*path.parents, None)) if not up or not _is_package(up))
+        depth = 1 + len(list(takewhile(_is_package, path.parents)))
     folder = str(Path(*path.parts[:-depth])) if _is_users(file) else ""
     return {"name": name, "module": ".".join(path.parts[-depth:]), "folder": folder}
 
@@ -111,7 +115,8 @@ def arguments_recipe(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     copier, names = _Copier(), _positional_names(cls)
     positional = {name: copier.argument(name, value) for name, value in zip(names, args, strict=False)}
     # Secrets are known by name, so what `*args` takes is not kept.
-    positional |= {f"*{index}": _left_out(args[index]) for index in range(len(names), len(args))[:100]}
+    starred = enumerate(args[len(names) :][:_MOST_STARRED], len(names))
+    positional |= {f"*{index}": _left_out(value) for index, value in starred}
     named = {name: copier.argument(name, value) for name, value in kwargs.items()}
     return to_json({"positional": positional, "named": named}).decode()
 
@@ -143,17 +148,15 @@ class _Copier:
             self._room = room
             return _left_out(value)
         # A constructor's `key` is a secret more often than a tool's is.
-        secret = name in ("key", "pin") and type(value) in (str, bytes)
-        return (
-            {"$joined": [{"secret": copied}]}
-            if secret and (name == "pin" or len(value) >= _SHORTEST_KEY)
-            else copied
-        )
+        if type(value) in (str, bytes) and (name == "pin" or (name == "key" and len(value) >= _SHORTEST_KEY)):
+            return {"$joined": [{"secret": copied}]}
+        return copied
 
     def _copy(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        self._room -= 8 + (len(value) if kind in (str, bytes) else value.bit_length() if kind is int else 0)
-        if self._room < 0 or depth > _MOST_DEPTH or (kind is int and value.bit_length() > 63):
+        bits = value.bit_length() if kind is int else 0
+        self._room -= 8 + bits + (len(value) if kind in (str, bytes) else 0)
+        if self._room < 0 or depth > _MOST_DEPTH or bits > 63:
             raise ValueError
         if kind is str:
             return _with_named_secrets(value)

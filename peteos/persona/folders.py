@@ -138,7 +138,7 @@ def plan_update(folder: Path, changes: dict[str, str]) -> tuple[dict[Path, str],
             config.pop(field, None)
         elif value:
             config[field] = value
-        elif config.get(field) != ".*" or field != "model":
+        elif not (field == "model" and config.get(field) == ".*"):  # That pattern already means none.
             config.pop(field, None)
     if config != before:
         contents[CONFIG] = _dump(config)

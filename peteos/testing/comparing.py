@@ -3,8 +3,7 @@
 import builtins
 import re
 from contextlib import suppress
-from itertools import takewhile
-from operator import eq
+from os.path import commonprefix
 from typing import Any
 
 import msgspec
@@ -46,7 +45,7 @@ def difference(expected: Expected, status: str, text: str) -> str:
     wanted, recorded = expected
     if wanted == status and (recorded is None or fits(recorded, text)):
         return ""
-    same = sum(1 for _ in takewhile(bool, map(eq, recorded or "", text)))
+    same = len(commonprefix([recorded or "", text]))  # noqa: RUF071 (these are not paths)
     start = max(same - _SHOWN // 3, 0)
     before = "anything" if recorded is None else _excerpt(recorded, start)
     return (
@@ -61,11 +60,10 @@ def _excerpt(text: str, start: int) -> str:
 
 def value_of(text: str, tool: Tool) -> Any:
     """Return what sandboxed code gets for a recorded result."""
-    with suppress(ValueError, RecursionError):
-        if getattr(tool, "returns", None) is not str and not isinstance(
-            value := msgspec.json.decode(text), str
-        ):
-            return value
+    if getattr(tool, "returns", None) is not str:
+        with suppress(ValueError, RecursionError):
+            if not isinstance(value := msgspec.json.decode(text), str):
+                return value
     return text
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from peteos._plain import shorten, to_json
 from peteos.backends.model import Listener, Reply, Request, ToolOffer, use_model
-from peteos.conversation import Message, ToolCall
+from peteos.conversation import ContentPart, Message, ToolCall
 from peteos.tools.builtin import PRODUCE_ERROR, PRODUCE_OUTPUT
 
 
@@ -24,6 +24,10 @@ class Step:
     def __init__(self, text: str = "", tool_calls: tuple[ToolCall, ...] = ()) -> None:
         self.text = text
         self.tool_calls = tool_calls
+
+    @property
+    def message(self) -> Message:
+        return Message("assistant", (ContentPart("text", self.text),) if self.text else (), self.tool_calls)
 
     def __add__(self, other: "Step") -> "Step":
         return Step(self.text + other.text, self.tool_calls + other.tool_calls)
@@ -100,8 +104,7 @@ class FunctionModel:
             for word in re.findall(r"\s*\S+|\s+", step.text) if self._pause else [step.text]:
                 listener.text(word)
                 await asyncio.sleep(self._pause)
-        parts = Message.from_text("assistant", step.text).content_parts if step.text else ()
-        return Reply(Message("assistant", parts, step.tool_calls))
+        return Reply(step.message)
 
 
 class ScriptedModel(FunctionModel):

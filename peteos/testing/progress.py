@@ -113,19 +113,16 @@ class Progress:
                 self._finished(event, run)
 
     def _started(self, event: ev.RunStarted, runner: Runner, path: str) -> None:
-        caller, names = self.calls.get(event.cause), ("", path, type(runner.object).__name__)
+        caller, class_name = self.calls.get(event.cause), type(runner.object).__name__
+        names = ("", path, class_name)
         if caller is None:
             script, self.next_run = self.next_run, None
         elif script := next((r for r in caller.runs if r.on in names and fits(r.prompt, event.prompt)), None):
             caller.runs.remove(script)
         if script is None:
-            recorded = (
-                "".join(f"\n  recorded: {r.on}: {r.prompt[:300]!r}" for r in caller.runs[:5])
-                if caller
-                else ""
-            )
-            who = caller.name if caller else "The program"
-            now = f"\n  now:      {path or names[2]}: {event.prompt[:300]!r}"
+            who, expected = (caller.name, caller.runs[:5]) if caller else ("The program", [])
+            recorded = "".join(f"\n  recorded: {r.on}: {r.prompt[:300]!r}" for r in expected)
+            now = f"\n  now:      {path or class_name}: {event.prompt[:300]!r}"
             return self.fail(f"{who} starts a run that was not recorded.{recorded}{now}")
         for field, value in script.role.items():
             setattr(runner.role, field, value)

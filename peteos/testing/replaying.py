@@ -9,7 +9,7 @@ from typing import Any
 from peteos import engine
 from peteos._plain import to_json
 from peteos.backends.model import Reply, Request
-from peteos.conversation import Message, ToolCall
+from peteos.conversation import ToolCall
 from peteos.engine import ApprovalRequest, Controller, Decision, Outcome, Runner, approve_with, control_with
 from peteos.engine.calls import perform
 from peteos.engine.execution import start_checks
@@ -19,7 +19,7 @@ from peteos.events import observe
 from peteos.events.masking import HIDDEN
 from peteos.objects import AgenticObject
 from peteos.testing.comparing import exception_of, value_of
-from peteos.testing.models import FunctionModel
+from peteos.testing.models import FunctionModel, Step
 from peteos.testing.progress import OpenCall, OpenRun, Progress
 from peteos.testing.script import Call, Run, Turn
 from peteos.tools import Tool
@@ -124,8 +124,7 @@ class _Player(Controller):
         run.parts.extend(turn.parts)
         run.queue_from(run.parts)
         made = tuple(ToolCall("", part.name, part.arguments) for part in turn.parts if isinstance(part, Call))
-        parts = Message.from_text("assistant", turn.text).content_parts if turn.text else ()
-        return Reply(Message("assistant", parts, made), truncated=turn.truncated)
+        return Reply(Step(turn.text, made).message, truncated=turn.truncated)
 
     async def _end_of(self, run: OpenRun) -> BaseException:
         """Return what ends a run whose script goes no further."""
@@ -148,12 +147,13 @@ class _Player(Controller):
         if script.edited is not None:
             call.arguments = dict(script.edited)
         if script.expected[0] != "denied":
-            mode = (
-                "run" if self._tools is None or call.name in ENDING_TOOLS else self._tools.get(playing.tool)
-            )
-            hidden = HIDDEN.search(to_json(call.arguments).decode())
+            if self._tools is None or call.name in ENDING_TOOLS:
+                return None
+            mode = self._tools.get(playing.tool)
             # The loop itself refuses bad arguments, so a changed signature shows for a replayed tool too.
-            if mode == "run" or not ((hidden and mode) or _takes(tool, call.arguments)):
+            # Those with a mask in them cannot be judged.
+            masked = mode == "replay" and HIDDEN.search(to_json(call.arguments).decode())
+            if mode == "run" or not (masked or _takes(tool, call.arguments)):
                 return None
             if mode is None:
                 self.progress.fail(f'`tools` does not say whether to "run" or "replay" {playing.tool!r}.')
@@ -177,10 +177,8 @@ class _Player(Controller):
             outcome.edited_arguments = to_json(script.edited).decode()
         for inner in script.calls:  # Code that is replayed must still give the answer that it gave.
             if inner.name in ENDING_TOOLS and inner.expected[0] != "skipped" and inner in playing.calls:
-                written, arguments = (
-                    ToolCall("", inner.name, inner.arguments),
-                    read_arguments(inner.arguments)[0],
-                )
+                written = ToolCall("", inner.name, inner.arguments)
+                arguments, _ = read_arguments(inner.arguments)
                 outcome.ending = await perform(run, run.agent.toolset(run), written, arguments, cause=span)
             outcome.unread |= inner.expected[0] == "denied" or inner.edited is not None or inner.replaced
         return outcome

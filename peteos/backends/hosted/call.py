@@ -5,7 +5,6 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from functools import partial
 from typing import Any
 
 import litellm
@@ -15,6 +14,7 @@ from yarl import URL
 
 from peteos._plain import suggest
 from peteos.backends.assembler import Assembler
+from peteos.backends.chunks import Chunk
 from peteos.backends.credentials import Secrets
 from peteos.backends.faults import Fault, PassingFault, server_fault
 from peteos.backends.hosted.isolation import isolate
@@ -48,8 +48,12 @@ def provider_problem(name: str) -> str | None:
 
 async def complete(options: dict[str, Any], send: Send, assembler: Assembler) -> None:
     """Raises Fault."""
-    # The assembler tells observers of text. They keep this context, or their requests would be relayed too.
-    add = partial(copy_context().run, assembler.add)
+    outside = copy_context()
+
+    def add(chunk: Chunk, whole: bool) -> None:
+        # The assembler tells observers of text. In the relay's context, their own requests would be relayed.
+        outside.run(assembler.add, chunk, whole)
+
     relay = Relay(send, add)
     # An internal call starts no logging task, which would outlive the loop.
     relayed, internal = current.set(relay), is_internal_call.set(True)

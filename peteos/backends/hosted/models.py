@@ -51,7 +51,7 @@ def best_first(provider: str, ids: Iterable[str], facts: dict[str, _Facts] | Non
         found = _VERSION.search(_DATE.sub("", name))
         version = float(found[0].replace("-", ".")) if found else 0
         return (
-            "" < (fact.deprecation_date or "") <= today,
+            bool(fact.deprecation_date) and fact.deprecation_date <= today,
             (fact.output_cost_per_token or 0) > _DEAR,
             not re.fullmatch(everyday, name),
             bool(_SPECIAL.search(name)),

@@ -31,7 +31,7 @@ class NativeReply:
             self._reader.feed(b":\n")  # After a comment, each line is read as a document.
         self._size = 0
         self._cut = False
-        self._sifts = path.endswith(":streamGenerateContent")
+        self._drops_noise = path.endswith(":streamGenerateContent")
         self._line: list[bytes] = []
         self.is_over = False
         """The stream has said that nothing follows."""
@@ -43,7 +43,7 @@ class NativeReply:
         check_size(self._size)
         if self._reader:
             self._reader.feed(data)
-        if not self._sifts:
+        if not self._drops_noise:
             return data
         # After a comment or a keep-alive, litellm would read no more of Gemini's stream.
         lines, end, rest = data.rpartition(b"\n")

@@ -54,9 +54,9 @@ class HostedTransport:
             credentials.protect(self._key)
         self._address = credentials.url or first_set(provider.url_variables)
         given = parse_url(backend.name, self._address)
-        if login := login_header(given, credentials):
+        self._login = login_header(given, credentials)
+        if self._login:
             self._address = str(given.with_user(None))
-        self._login = login
         self._options: dict[str, Any] = {
             **secret_params,
             "custom_llm_provider": self._name,
