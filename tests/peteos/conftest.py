@@ -1,3 +1,4 @@
+import gc
 from types import SimpleNamespace
 
 import pytest
@@ -18,3 +19,11 @@ def pass_time(monkeypatch):
         clock.now += seconds
 
     return move
+
+
+@pytest.fixture
+def quick_gc():
+    """Has `gc.collect()` pass over all that existed before the test, which would take half a second."""
+    gc.freeze()
+    yield
+    gc.unfreeze()

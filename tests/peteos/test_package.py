@@ -8,6 +8,7 @@ from tests.support.wire import WireServer
 SCRIPT = """
 import asyncio, sys, peteos
 heavy = {"PySide6", "litellm", "aiohttp", "pydantic", "json5", "sqlite3", "pydantic_monty"}
+peteos.AgenticObject()  # It looks for the configuration.
 assert not heavy & set(sys.modules)
 peteos.configure(backends=[{"name": "local", "url": sys.argv[1]}])
 print(asyncio.run(peteos.AgenticObject().invoke_agent("Hi")))
@@ -16,26 +17,11 @@ print(asyncio.run(peteos.AgenticObject().invoke_agent("Hi")))
 
 def test_the_public_names():
     assert set(peteos.__all__) == {
-        *("AgenticObject", "agentic_object", "tool", "Error", "Runner", "Role", "RoleManager", "Message"),
-        *(
-            "ContentPart",
-            "observe",
-            "approve_with",
-            "ask_in_terminal",
-            "configure",
-            "BackendError",
-            "DeadlockError",
-            "sandbox",
-            "McpServer",
-            "McpError",
-            "AdaptiveObject",
-            "SavedThreadError",
-            "between_runs",
-            "drop_thread",
-            "list_threads",
-            "restore_thread",
-            "save_thread",
-        ),
+        *("AgenticObject", "AdaptiveObject", "agentic_object", "tool", "sandbox", "McpServer", "configure"),
+        *("Role", "RoleManager", "Runner", "Message", "ContentPart"),
+        *("observe", "approve_with", "ask_in_terminal"),
+        *("between_runs", "drop_thread", "list_threads", "restore_thread", "save_thread"),
+        *("Error", "BackendError", "DeadlockError", "McpError", "SavedThreadError"),
     }
     assert all(hasattr(peteos, name) for name in peteos.__all__)
 

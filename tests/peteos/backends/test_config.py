@@ -1,10 +1,7 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-import peteos
 from peteos.backends import choose_model, configure, load_config, reset_config
 from peteos.backends.config_file import user_folder
 from peteos.errors import ConfigError
@@ -104,9 +101,3 @@ async def test_with_no_backend_the_error_shows_a_config_that_works():
     Path("peteos.json").write_text(str(caught.value).partition("\n\n")[2])
     reset_config()
     assert [backend.name for backend in load_config().backends] == ["local"]
-
-
-def test_nothing_heavy_is_imported_before_a_request():
-    code = "import sys, peteos.backends as b; b.load_config(); print({'json5', 'aiohttp'} & set(sys.modules))"
-    code = f"import sys; sys.path.insert(0, {str(Path(peteos.__file__).parents[1])!r}); {code}"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

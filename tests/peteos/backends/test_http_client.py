@@ -12,7 +12,8 @@ import peteos
 from peteos.backends import configure, connection
 from peteos.backends.network import proxy_for
 from peteos.errors import BackendError, ConfigError
-from tests.support.wire import DONE, RESET, Raw, delta
+from tests.support.agents import Counter
+from tests.support.wire import DONE, RESET, Raw, WireServer, call, delta
 
 
 @pytest.mark.parametrize("headers", [{"Set-Cookie": "a" * 60_000}, {f"X-{n}": "1" for n in range(300)}])
@@ -95,3 +96,16 @@ def test_a_forked_child_leaves_its_parents_connection_alone(start):
     command = [sys.executable, "-c", FORKS, server.url]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.stdout.split() == ["Before", "Child", "After"], done.stderr
+
+
+async def test_a_kept_connection_that_the_server_dropped_costs_no_retry():
+    counter = Counter()
+    with WireServer([call("add", amount=1), RESET, "ok"]) as server, server.configured(retry_delays=[]):
+        assert await counter.invoke_agent("Go.") == "ok"
+    assert counter.count == 1
+
+
+async def test_a_server_that_drops_every_connection_is_not_asked_for_ever():
+    server = WireServer([call("add", amount=1), RESET, RESET, "ok"])
+    with server, server.configured(retry_delays=[]), pytest.raises(BackendError, match="broke"):
+        await Counter().invoke_agent("Go.")

@@ -77,6 +77,7 @@ def status(url, path="/v1/models"):
         connection.close()
 
 
+@pytest.mark.usefixtures("quick_gc")
 async def test_one_guarded_server_starts_on_first_use_for_all_threads(tiny, started):
     configure(backends=[entry(tiny)])
     assert [model.id for model in (await list_models()).models] == [str(tiny)]

@@ -15,7 +15,10 @@ from peteos.testing import ScriptedModel, calls, says
 from tests.support.agents import Doer, history
 
 # As it does for any task of a closed loop, Python complains when it collects the run.
-pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
+    pytest.mark.usefixtures("quick_gc"),
+]
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,6 @@ from contextlib import nullcontext
 import pytest
 
 from peteos import Error, approve_with, ask_in_terminal, tool
-from peteos.backends import use_model
 from peteos.testing import ScriptedModel, answers, calls, says
 from tests.support.agents import Counter, Doer, last_result
 
@@ -117,7 +116,7 @@ async def test_everywhere_reaches_unrelated_threads(everywhere):
         return request.deny()
 
     counter = Counter()
-    with approve_with(deny, everywhere=everywhere), use_model(ScriptedModel(), everywhere=True):
+    with approve_with(deny, everywhere=everywhere):
         await asyncio.get_running_loop().run_in_executor(None, asyncio.run, add_one(counter))
     assert counter.count == (not everywhere)
 

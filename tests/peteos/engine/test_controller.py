@@ -1,8 +1,9 @@
 from peteos import Message, approve_with, observe
 from peteos.backends import Reply
 from peteos.engine import Controller, Outcome, control_with
+from peteos.errors import ContextOverflowError
 from peteos.testing import ScriptedModel, calls, says
-from tests.support.agents import Counter, last_result
+from tests.support.agents import Counter, Doer, last_result
 
 
 async def test_edited_arguments_pass_the_gate_and_an_edited_result_is_marked():
@@ -63,3 +64,20 @@ async def test_controllers_nest():
     ):
         await Counter().invoke_agent("Go.")
     assert last_result(model) == "1ba"
+
+
+async def test_a_supplied_reply_is_not_billed_when_its_request_was_trimmed():
+    class Supplier(Controller):
+        async def before_request(self, run):
+            return Reply(Message.from_text("assistant", "ok")) if run.step == 3 else None
+
+    async def job(*_):
+        return "x" * 5000
+
+    events, model = [], ScriptedModel(calls("work"), ContextOverflowError("full"), calls("work"))
+    model.provider = "paid"
+    with model, control_with(Supplier()), observe(events.append):
+        assert await Doer(job).invoke_agent("Go.") == "ok"
+    requests = [event for event in events if event.kind == "model_requested"]
+    assert requests[-1].trimmed
+    assert [request.provider for request in requests] == ["paid", "paid", "paid", ""]

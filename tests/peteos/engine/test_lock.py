@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 
 from peteos import BackendError, DeadlockError, approve_with, observe, tool
+from peteos.objects.agent import agent_of
 from peteos.testing import FunctionModel, ScriptedModel, answers, calls, says
 from tests.support.agents import Counter, Doer, history
 from tests.support.wire import WireServer, call
@@ -192,6 +193,8 @@ def test_acquire_waits_for_another_thread():
     counter.acquire()
     other = threading.Thread(target=lambda: (counter.acquire(), order.append("second"), counter.release()))
     other.start()
+    while not agent_of(counter).lock.waiters and other.is_alive():
+        time.sleep(0.001)
     with pytest.raises(DeadlockError):
         asyncio.run(counter.invoke_agent("Go."))
     order.append("first")

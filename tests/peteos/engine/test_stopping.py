@@ -10,7 +10,8 @@ from contextlib import suppress
 
 import pytest
 
-from peteos import AgenticObject, observe, tool
+from peteos import AgenticObject, approve_with, observe, tool
+from peteos.objects.agent import agent_of
 from peteos.testing import FunctionModel, ScriptedModel, answers, calls, says
 from tests.support.agents import Counter, Doer, result_of
 from tests.support.wire import WireServer, answer, call
@@ -89,9 +90,11 @@ async def test_the_timeout_covers_a_hook():
 async def test_an_infinite_timeout_is_none():
     counter = Counter()
     counter.acquire()
-    asyncio.get_running_loop().call_later(0.02, counter.release)
     waiter = threading.Thread(target=lambda: (counter.acquire(math.inf), counter.add(1)))
     waiter.start()
+    while not agent_of(counter).lock.waiters and waiter.is_alive():
+        await asyncio.sleep(0.001)
+    counter.release()
     await asyncio.to_thread(waiter.join)
     counter.release()
     assert counter.count == 1
@@ -102,6 +105,7 @@ async def test_an_observer_does_not_use_up_the_answer():
         assert list(await Counter().invoke_agent("Go.", Iterable[int])) == [1, 2]
 
 
+@pytest.mark.usefixtures("quick_gc")
 async def test_an_open_connection_does_not_keep_an_object_alive():
     counter = Counter()
     alive = weakref.ref(counter)
@@ -117,6 +121,7 @@ async def test_an_open_connection_does_not_keep_an_object_alive():
         assert alive() is None
 
 
+@pytest.mark.usefixtures("quick_gc")
 async def test_a_task_that_outlives_a_run_does_not_keep_its_object_alive():
     tasks = []
 
@@ -131,3 +136,32 @@ async def test_a_task_that_outlives_a_run_does_not_keep_its_object_alive():
     gc.collect()
     assert alive() is None
     tasks[0].cancel()
+
+
+@pytest.mark.parametrize(("where", "told"), [("gate", "it did not run"), ("tool", "may or may not")])
+async def test_the_model_learns_whether_a_stopped_call_had_begun(where, told):
+    async def stop_in(place):
+        if place == where:
+            task.cancel()
+            await asyncio.Event().wait()
+
+    class Till(AgenticObject):
+        """You handle refunds."""
+
+        @tool
+        async def refund(self) -> None:
+            """Pay money back."""
+            await stop_in("tool")
+
+    async def approver(request):
+        await stop_in("gate")
+        return request.allow()
+
+    till = Till()
+    with approve_with(approver), ScriptedModel(calls("refund"), says("I see.")) as model:
+        task = asyncio.create_task(till.invoke_agent("Refund.", persistent_thread_id="a"))
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        await till.invoke_agent("Well?", persistent_thread_id="a")
+    (result,) = [message for message in model.requests[1].messages if message.role == "tool"]
+    assert told in result.text

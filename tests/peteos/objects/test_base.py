@@ -166,6 +166,7 @@ async def test_a_copy_has_the_role_and_threads_but_its_own_lock_and_future(clone
     assert len(await history(original, "t")) == 2
 
 
+@pytest.mark.usefixtures("quick_gc")
 async def test_an_unused_object_is_collected():
     counter = Counter()
     with ScriptedModel(calls("fail"), says("ok")):

@@ -15,6 +15,8 @@ from peteos.testing import ScriptedModel, calls, says
 from tests.support.agents import Counter
 from tests.support.wire import WireServer, call, failure
 
+pytestmark = pytest.mark.usefixtures("quick_gc")
+
 
 def census():
     gc.collect()

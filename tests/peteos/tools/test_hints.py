@@ -42,6 +42,7 @@ async def test_a_tool_may_name_the_locals_of_a_function_that_has_returned():
     assert "less than or equal to 3" in await result_of(shop, "place", order={"lines": []}, days=4)
 
 
+@pytest.mark.usefixtures("quick_gc")
 def test_other_locals_are_not_kept_alive():
     unrelated = Total(1)
     alive, cls = weakref.ref(unrelated), make_class(3, unrelated)

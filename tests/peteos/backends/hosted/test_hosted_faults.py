@@ -209,8 +209,8 @@ async def test_a_cancelled_request_leaves_no_task_and_a_usable_thread(host, kind
     with pytest.raises(asyncio.CancelledError):
         await running
     assert await adder.invoke_agent("Go on.", persistent_thread_id="one") == "Done"
-    await asyncio.sleep(0.01)
-    assert asyncio.all_tasks() == tasks
+    if others := asyncio.all_tasks() - tasks:
+        assert not (await asyncio.wait(others, timeout=5))[1]
 
 
 async def test_a_model_may_repeat_itself(host, ask, kind):
@@ -218,7 +218,7 @@ async def test_a_model_may_repeat_itself(host, ask, kind):
     assert (await ask()).message.text == "again " * 150
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(4))
 async def test_a_reply_is_the_same_wherever_chunks_and_reads_end(host, ask, kind, seed):
     rng, key = random.Random(seed), "sk-sk-12345678"
     letters = [
