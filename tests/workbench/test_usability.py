@@ -162,6 +162,19 @@ def test_enter_confirms_a_form_and_shift_enter_starts_a_real_line(window, worksp
     qtbot.waitUntil(lambda: bool(workspace.live_objects))
 
 
+def test_a_key_selects_the_only_run_and_fork_follows_the_selection(window, workspace, qtbot):
+    fork, runs = window.shell.actions["Fork"], window.docks.panels["Runs"]
+    with WireServer(["Done."]) as server, server.configured():
+        send(window, "Editor", "Solar?")
+        qtbot.waitUntil(lambda: any(run.end_ns for run in runs.model.runs))
+    workspace.select(Selection(object=runs.model.runs[0].object))
+    window.docks.panels["Timeline"].canvas.moved.emit()
+    assert not fork.isEnabled()
+    window.docks.reveal("Runs")
+    qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Down)
+    assert workspace.selection.run == runs.model.runs[0].id and fork.isEnabled()
+
+
 def test_help_lists_the_keys_of_menus_and_dialogs(window):
     window.shell.actions["Keyboard shortcuts"].trigger()
     text = named(window, "Keyboard shortcuts").toPlainText()
@@ -175,3 +188,6 @@ def test_no_dialog_takes_a_key_of_the_menus(window):
     ]
     keys += {each.key() for each in reaching}
     assert [key for key, n in Counter(key.toString() for key in keys).items() if n > 1] == []
+    for menu in window.shell.menus.values():
+        letters = re.findall(r"&(\w)", " ".join(action.text() for action in menu.actions()).lower())
+        assert len(letters) == len(set(letters)), menu.title()

@@ -22,6 +22,7 @@ class _Answering:
             tip="A run is waiting for you to answer as the model",
             toolbar=True,
         )
+        self._action.setIconText("Reply")  # The whole name would push the note on the model out of the bar.
         self._action.setVisible(False)
         self._offer = shell.add_banner("No backend", "info")
         self._offered = False

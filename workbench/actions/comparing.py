@@ -26,8 +26,9 @@ def install(shell: Shell) -> None:
     def trials() -> None:
         panel.setCurrentWidget(panel.trials)
         shell.docks.reveal("Compare")
+        panel.trials.form.prompt.setFocus()
 
     shell.menus["Debug"].addSeparator()
-    runs.view.addAction(shell.add_action("Debug", "Compare runs", compare))
-    runs.view.addAction(shell.add_action("Debug", "Run trials…", trials))
+    runs.view.addAction(shell.add_action("Debug", "Co&mpare runs", compare))
+    runs.view.addAction(shell.add_action("Debug", "Run &trials…", trials))
     panel.opened.connect(lambda: shell.docks.tabs.setCurrentWidget(shell.docks.panels["Conversation"]))

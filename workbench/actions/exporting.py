@@ -50,7 +50,7 @@ class _Exporting(QObject):
             for kind in _KINDS:
                 menu.addAction(f"{kind[0]}…", partial(self._export, menu is self._one, *kind))
         tip = "Write a pytest file that replays the selected run"
-        self._test = shell.add_action("File", "Export as &test…", self._plan_test, tip=tip)
+        self._test = shell.add_action("File", "Export as te&st…", self._plan_test, tip=tip)
         listen(shell.window, self._workspace.selection_changed, lambda _: self._enable())
         listen(shell.window, shell.closing, self._close)
         self._enable()

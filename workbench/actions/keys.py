@@ -34,7 +34,7 @@ def _show(shell: Shell) -> None:
     blocks: list[Passage | Grid] = []
     for title, rows in _groups(shell):
         if rows:
-            blocks += [Passage([Text(title, face="bold")]), Grid(rows)]
+            blocks += [Passage([Text(title, face="bold")]), Grid(rows, label_percent=60)]
     dialog = QDialog(shell.window)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setWindowTitle("Keyboard shortcuts")

@@ -42,7 +42,7 @@ class _Commands:
         self._rename = shell.add_action("File", "Re&name run…", self._ask_title, keys=["F2"])
         self._save = shell.add_action("File", "Save runs &as…", self._ask_file)
         self._delete = shell.add_action(
-            "File", "De&lete runs…", self._confirm, keys=[QKeySequence.StandardKey.Delete]
+            "File", "Delete r&uns…", self._confirm, keys=[QKeySequence.StandardKey.Delete]
         )
         self._record = shell.add_action("File", "Record runs", self._switch, tip="Keep runs after a restart")
         self._record.setCheckable(True)

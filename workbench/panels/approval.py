@@ -3,7 +3,7 @@
 import json
 from typing import Literal
 
-from PySide6.QtCore import QEvent, QPoint, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -71,7 +71,7 @@ class ApprovalDialog(QDialog):
         self._waiting: dict[str, ApprovalNeeded] = {}
         self._current: ApprovalNeeded | None = None
         self._checking = False
-        self._unfolded: tuple[QPoint, QSize] | None = None
+        self._unfolded: QRect | None = None
         """Where it stood before it made way for the Inspector."""
         # A click meant for what was here a moment ago must not answer a request that nobody has read.
         self._guard = QTimer(self, singleShot=True)
@@ -247,9 +247,8 @@ class ApprovalDialog(QDialog):
     def _place(self, request: ApprovalNeeded) -> None:
         stand_beside_centre(self)
         if _has_code(request) and self.height() < _HEIGHT:
-            corner = self.pos()
-            self.resize(self.width(), _HEIGHT)
-            self.move(corner)  # Resized while hidden, it would come back a title bar higher.
+            # After a resize while hidden, it would come back a title bar higher.
+            self.setGeometry(self.geometry().adjusted(0, 0, 0, _HEIGHT - self.height()))
 
     def _present(self, request: ApprovalNeeded) -> None:
         self.chain.setText(f"{' → '.join(map(self._objects.name, request.chain))} asks to call")
@@ -312,16 +311,15 @@ class ApprovalDialog(QDialog):
             self._workspace.select(Selection(object=request.chain[-1], run=request.run, span=request.call))
             self.selected.emit()
             if (window := self.parentWidget()) and window.geometry().intersects(self.geometry()):
-                self._unfolded = self.pos(), self.size()
+                self._unfolded = self.geometry()
                 self._show_body(False)
                 shrink_into_corner(self)
 
     def _unfold(self) -> None:
         if self._unfolded:
-            (corner, size), self._unfolded = self._unfolded, None
+            place, self._unfolded = self._unfolded, None
             self._show_body(True)
-            self.resize(size)
-            self.move(corner)
+            self.setGeometry(place)
 
     def _show_body(self, shown: bool) -> None:
         self._body.setVisible(shown)

@@ -15,7 +15,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import (
     QListView,
     QStackedLayout,
@@ -36,6 +36,7 @@ from workbench.state.objects import objects_of
 from workbench.state.subject import selection_of
 from workbench.state.trials import trials_of
 from workbench.widgets.empty import EmptyHint
+from workbench.widgets.focus import select_on_key
 from workbench.widgets.format import clock, one_line, plain_tip, took
 from workbench.widgets.line import Text, paint_line
 from workbench.widgets.listen import listen
@@ -212,6 +213,12 @@ class _Delegate(QStyledItemDelegate):
         painter.restore()
 
 
+class _View(QListView):
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        super().keyPressEvent(event)
+        select_on_key(self, event)
+
+
 class RunsPanel(QWidget):
     chosen_changed = Signal()
 
@@ -221,7 +228,7 @@ class RunsPanel(QWidget):
         self._workspace = workspace
         self._syncing = False
         self.model = RunsModel(workspace, self)
-        self.view = QListView(uniformItemSizes=True)
+        self.view = _View(uniformItemSizes=True)
         self.view.setAccessibleName("Runs, newest first")
         self.view.setModel(self.model)
         self.view.setItemDelegate(_Delegate(self.model))

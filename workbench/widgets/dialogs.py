@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import QPoint, QRect, QSize, Qt
+from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMessageBox, QVBoxLayout, QWidget
 from shiboken6 import isValid
@@ -75,8 +75,8 @@ def stand_beside_centre(dialog: QWidget, *, tall: bool = False) -> None:
     corner = QPoint(window.width() - 4, window.height() - 4 if tall else centre.geometry().bottom())
     room = QRect(centre.geometry().topRight() + QPoint(3, 0), corner).translated(window.geometry().topLeft())
     if centre is not window and room.width() >= least.width() and _in_sight(window).contains(room):
-        dialog.resize(wanted.boundedTo(room.size() - QSize(0, _title_bar(window) + 4)).expandedTo(least))
-        dialog.move(room.topLeft())
+        room.adjust(1, _title_bar(window), 0, -4)
+        dialog.setGeometry(QRect(room.topLeft(), wanted.boundedTo(room.size()).expandedTo(least)))
     elif (area := _in_sight(window)).width() > dialog.width() + 16:
         top = area.top() + max(area.height() - dialog.height(), 0) // 2
         dialog.move(area.right() - dialog.width() - 12, top)

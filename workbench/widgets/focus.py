@@ -1,10 +1,13 @@
-"""The order in which Tab visits widgets: as they stand, whenever they were made."""
+"""Where the keyboard goes. Tab visits widgets as they stand, whenever they were made."""
 
 from collections.abc import Iterator
 from functools import cmp_to_key
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QItemSelectionModel, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QAbstractItemView, QWidget
+
+_Flag = QItemSelectionModel.SelectionFlag
 
 
 def tab_stops(widget: QWidget) -> Iterator[QWidget]:
@@ -24,3 +27,10 @@ def shown_children(widget: QWidget) -> list[QWidget]:
 def _reading_order(one: QWidget, other: QWidget) -> int:
     in_a_row = one.y() <= other.geometry().bottom() and other.y() <= one.geometry().bottom()
     return one.x() - other.x() if in_a_row else one.y() - other.y()
+
+
+def select_on_key(view: QAbstractItemView, event: QKeyEvent) -> None:
+    """Focus makes the first row current without selecting it, and in a list of one no arrow then would."""
+    moves = Qt.Key.Key_Home <= event.key() <= Qt.Key.Key_PageDown
+    if moves and not view.selectionModel().hasSelection() and view.currentIndex().isValid():
+        view.selectionModel().setCurrentIndex(view.currentIndex(), _Flag.ClearAndSelect | _Flag.Rows)

@@ -1,10 +1,11 @@
 """A headerless tree whose rows are a name followed by a muted note."""
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, Qt
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
 from workbench import theme
+from workbench.widgets.focus import select_on_key
 
 NOTE_ROLE = Qt.ItemDataRole.UserRole + 1
 Index = QModelIndex | QPersistentModelIndex
@@ -20,6 +21,10 @@ class NotedTree(QTreeView):
         self.setIndentation(14)
         self.setIconSize(QSize(14, 14))
         self.setItemDelegate(_NoteDelegate(self))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        super().keyPressEvent(event)
+        select_on_key(self, event)
 
 
 class _NoteDelegate(QStyledItemDelegate):

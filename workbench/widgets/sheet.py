@@ -28,6 +28,8 @@ class Passage(NamedTuple):
 class Grid(NamedTuple):
     rows: Sequence[tuple[str, Sequence[Text]]]
     """Each is a label and its value."""
+    label_percent: int = 0
+    """Lines up several grids. Without it, the labels take the width that they need."""
 
 
 class Sheet(QTextEdit):
@@ -89,6 +91,11 @@ class Sheet(QTextEdit):
         shape = QTextTableFormat()
         shape.setBorder(0)
         shape.setCellPadding(4)
+        if grid.label_percent:
+            shares = grid.label_percent, 100 - grid.label_percent
+            shape.setColumnWidthConstraints(
+                [QTextLength(QTextLength.Type.PercentageLength, n) for n in shares]
+            )
         table = cursor.insertTable(len(grid.rows), 2, shape)
         for row, (label, value) in enumerate(grid.rows):
             self._put(

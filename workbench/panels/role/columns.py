@@ -62,7 +62,7 @@ class Columns(QWidget):
         self.model = QLineEdit(placeholderText="A pattern, such as qwen-.*")
         self.matches = Line()
         self.hooks = QListWidget()
-        self.add_hook = flat_button("Add…", "add", "Pick a function whose text joins the prompt")
+        self.add_hook = flat_button("Add a hook…", "add", "Pick a function whose text joins the prompt")
         self.remove_hook = flat_button("Remove", "close", "Remove the selected hook")
         self.preview_hooks = flat_button("Preview", "run", "Call the hooks, and show their text under Merged")
         self.locked = LockedFields()

@@ -193,6 +193,7 @@ class TimelinePanel(QWidget):
         timeline = self.session.timeline
         self.follow.setChecked(self.session.camera.following)
         for action in self.canvas.actions():
-            action.setEnabled(bool(timeline.count))
+            if action.parent() is self:  # Others, such as Fork, only borrow its menu.
+                action.setEnabled(bool(timeline.count))
         length = "loading…" if self.session.loading else duration(timeline.end - timeline.start)
         self.summary.setText(f"{counted(timeline.count, 'span')} · {length}" if timeline.count else "")
