@@ -142,8 +142,10 @@ class Drafts:
                 self._drafts[name] = draft
             else:
                 self._drafts.pop(name, None)
-        self._send(set(drafts))
-        self.changed.emit(set(drafts))
+        try:
+            self.changed.emit(set(drafts))  # First, or it would vie with the host for the GIL.
+        finally:
+            self._send(set(drafts))
 
     def _send(self, names: set[str]) -> None:
         def taken(refused: dict[str, str]) -> None:

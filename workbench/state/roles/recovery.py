@@ -117,6 +117,7 @@ class Recovery:
             db = sqlite3.connect(self._path)
             db.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;"
+                "PRAGMA wal_autocheckpoint = 4000;"  # Then a change to 1,000 roles seldom waits for the disk.
                 "CREATE TABLE IF NOT EXISTS drafts (name TEXT PRIMARY KEY, kept BLOB)"
             )
             self._db = db
