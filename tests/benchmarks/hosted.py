@@ -5,14 +5,24 @@ import json
 import multiprocessing
 import time
 
-from tests.benchmarks.transport import HISTORY, TOOLS, cpu
-
-from peteos.backends import Request, choose_model, configure
+from peteos import Message
+from peteos.backends import Request, ToolOffer, ToolSpec, choose_model, configure
 from peteos.backends.hosted.loading import load_litellm
 from tests.support.anthropic_wire import AnthropicServer
 from tests.support.connections import only_own_servers
 from tests.support.gemini_wire import GeminiServer
 from tests.support.wire import call
+
+SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "string"}}}
+TOOLS = ToolOffer([ToolSpec(f"tool_{number}", "Does a thing.", SCHEMA) for number in range(5)])
+HISTORY = [Message.from_text("user", "Some words. " * 10) for _ in range(10)]
+
+
+async def cpu(step, count):
+    start = time.process_time()
+    for _ in range(count):
+        assert await step()
+    return (time.process_time() - start) / count
 
 
 def serve(pipe):
