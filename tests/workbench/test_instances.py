@@ -1,5 +1,7 @@
 """Making, browsing, calling and dropping objects, in the real window."""
 
+import json
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QWidget
@@ -141,10 +143,10 @@ def test_a_direct_call_shows_its_result_and_the_open_attributes_follow(user, qtb
     qtbot.keyClick(page.tree, Qt.Key.Key_C, Qt.KeyboardModifier.ControlModifier)
     assert page.whole.code() == QApplication.clipboard().text() == "'tea'"
 
-    dialog.form.set_value({"item": "tea", "count": 0})
+    dialog.form.set_json(json.dumps({"item": "tea", "count": 0}))
     user.press(dialog.call_button)
     assert "shop.py" in dialog.output.code() and "<b>one</b>" in dialog.output.code()
-    dialog.form.set_value({"count": 1})
+    dialog.form.set_json(json.dumps({"count": 1}))
     user.press(dialog.call_button)
     assert "item: Missing" in dialog.error.message.text() and dialog.output.code() == ""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QModelIndex, QObject, QPoint, QSortFilterProxyModel, Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut, QStandardItem, QStandardItemModel
-from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QMenu, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QMenu, QStackedLayout, QWidget
 
 from peteos.debug import ClassInfo, Imported, Problem
 from workbench import theme
@@ -16,8 +16,10 @@ from workbench.widgets.buttons import flat_button
 from workbench.widgets.dialogs import while_alive
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import counted, one_line, plain_tip
+from workbench.widgets.items import TOP, Index, on_enter
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.listen import listen
-from workbench.widgets.noted_tree import NOTE_ROLE, TOP, Index, NotedTree
+from workbench.widgets.noted_tree import NOTE_ROLE, NotedTree
 
 _Role = Qt.ItemDataRole
 _NAME_ROLE = NOTE_ROLE + 1
@@ -160,24 +162,15 @@ class ClassesPanel(QWidget):
         self.new_button = flat_button("New", "add", "Make an instance of the class")
         self.tree = NotedTree("Class list")
         self.tree.setModel(self._shown)
-        self.tree.setEditTriggers(NotedTree.EditTrigger.NoEditTriggers)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self._hint = EmptyHint("")
         self.setFocusProxy(self.filter)
 
-        bar = QHBoxLayout()
-        bar.setContentsMargins(6, 0, 6, 6)
-        bar.setSpacing(4)
-        bar.addWidget(self.filter)
-        bar.addWidget(self.new_button)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(bar)
+        bar = hbox(self.filter, self.new_button, margins=(6, 0, 6, 6), spacing=4)
         self._pages = QStackedLayout()
-        column.addLayout(self._pages)
         self._pages.addWidget(self._hint)
         self._pages.addWidget(self.tree)
+        vbox(bar, self._pages, on=self, margins=0, spacing=0)
 
         self.new_button.clicked.connect(self._create_current)
         self.filter.textChanged.connect(self._filter)
@@ -185,11 +178,8 @@ class ClassesPanel(QWidget):
         self.tree.selectionModel().currentChanged.connect(self._picked)
         self.tree.clicked.connect(self._clicked)
         self.tree.customContextMenuRequested.connect(self._menu)
-        # Not `activated`: some desktops send that on one click, and macOS does not on Return.
         self.tree.doubleClicked.connect(self._create_current)
-        for key in ("Return", "Enter"):
-            shortcut = QShortcut(QKeySequence(key), self.tree, context=Qt.ShortcutContext.WidgetShortcut)
-            shortcut.activated.connect(self._create_current)
+        on_enter(self.tree, self._create_current)
         down = QShortcut(QKeySequence("Down"), self.filter, context=Qt.ShortcutContext.WidgetShortcut)
         down.activated.connect(self.tree.setFocus)
         self._shown.rowsInserted.connect(lambda parent: self.tree.expand(parent))
@@ -201,11 +191,8 @@ class ClassesPanel(QWidget):
     def current_target(self) -> str:
         """The target of the marked row, or else the last one."""
         index = self._shown.mapToSource(self.tree.currentIndex())
-        entry = (
-            self.model.entry(index.parent() if index.parent().isValid() else index)
-            if index.isValid()
-            else None
-        )
+        top = index.parent() if index.parent().isValid() else index
+        entry = self.model.entry(top) if top.isValid() else None
         return entry.target if isinstance(entry, Imported) else next(reversed(self._workspace.imports), "")
 
     def _current(self) -> Imported | Problem | ClassInfo | None:

@@ -4,7 +4,7 @@ import re
 
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QTextCharFormat, QTextCursor, QTextFormat, QTextOption
-from PySide6.QtWidgets import QApplication, QHBoxLayout, QPlainTextEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
 
 from peteos.debug import Evaluate, Notice, Printed, Problem
 from workbench import theme
@@ -15,6 +15,7 @@ from workbench.widgets.buttons import icon_button
 from workbench.widgets.dialogs import while_alive
 from workbench.widgets.format import counted
 from workbench.widgets.history_line import HistoryLine
+from workbench.widgets.layouts import STRETCH, hbox, vbox
 from workbench.widgets.listen import listen
 
 MAX_LINES = 5000
@@ -128,24 +129,13 @@ class ConsolePanel(QWidget):
         self.input.setAccessibleName("Python for the paused run")
         self.input.setFont(theme.mono_font())
         self.input.entered.connect(self._evaluate)
-        column = QVBoxLayout()
-        column.addWidget(output, 1)
-        column.addWidget(self.input)
+        column = vbox((output, 1), self.input)
         self.copy_button = icon_button(
             "copy", "Copy the console", lambda: QApplication.clipboard().setText(output.toPlainText())
         )
         self.clear_button = icon_button("clear", "Clear the console", output.clear)
-        buttons = QVBoxLayout()
-        buttons.setContentsMargins(4, 0, 4, 0)
-        buttons.setSpacing(2)
-        buttons.addWidget(self.copy_button)
-        buttons.addWidget(self.clear_button)
-        buttons.addStretch()
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.setSpacing(0)
-        row.addLayout(column, 1)
-        row.addLayout(buttons)
+        buttons = vbox(self.copy_button, self.clear_button, STRETCH, margins=(4, 0, 4, 0), spacing=2)
+        hbox((column, 1), buttons, on=self, margins=0, spacing=0)
         listen(self, workspace.notices, self._take)
         listen(self, self._pauses.changed, self._address)
         self._address()
@@ -160,7 +150,10 @@ class ConsolePanel(QWidget):
 
     def _evaluate(self, source: str) -> None:
         def answered(answer: str | Problem) -> None:
-            self._say(*(("error", answer.message) if isinstance(answer, Problem) else ("text", answer)))
+            if isinstance(answer, Problem):
+                self._say("error", answer.message)
+            else:
+                self._say("text", answer)
 
         self._say("accent", f">>> {source}")
         if pause := self._pauses.current:

@@ -13,8 +13,9 @@ from workbench.state.instances import instances_of
 from workbench.state.objects import Row, Status, objects_of
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.items import TOP, Index
 from workbench.widgets.listen import listen
-from workbench.widgets.noted_tree import NOTE_ROLE, TOP, Index, NotedTree
+from workbench.widgets.noted_tree import NOTE_ROLE, NotedTree
 from workbench.widgets.pacing import Paced
 
 # A word short enough for a narrow dock, an icon and a colour.
@@ -55,7 +56,7 @@ class ObjectsModel(QStandardItemModel):
         return self._told[self.row_at(index.parent())][index.row()] if index.isValid() else self._objects.top
 
     def index_of(self, row: Row, column: int = 0) -> QModelIndex:
-        return self.index(row.position, column, self.index_of(row.parent)) if row.parent else QModelIndex()
+        return self.index(row.position, column, self.index_of(row.parent)) if row.parent else TOP
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         if not index.isValid():
@@ -133,7 +134,7 @@ class ObjectsModel(QStandardItemModel):
         told = self._told[self.row_at(parent)]
         gone = told[first : last + 1]
         del told[first : last + 1]
-        for row in gone:
+        for row in gone:  # The list grows as it is walked, and so takes in every descendant.
             gone += self._told.pop(row, ())
 
     def _note_changed(self, changed: set[str]) -> None:
@@ -173,7 +174,6 @@ class ObjectsPanel(QWidget):
         self.model = ObjectsModel(workspace, self)
         self.tree = _Tree("Object tree")
         self.tree.setModel(self.model)
-        self.tree.setEditTriggers(_Tree.EditTrigger.NoEditTriggers)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         header = self.tree.header()
         header.setStretchLastSection(False)

@@ -8,8 +8,6 @@ from PySide6.QtCore import (
     QAbstractListModel,
     QItemSelection,
     QItemSelectionModel,
-    QModelIndex,
-    QPersistentModelIndex,
     QRect,
     QSize,
     Qt,
@@ -19,10 +17,8 @@ from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import (
     QListView,
     QStackedLayout,
-    QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -37,7 +33,9 @@ from workbench.state.subject import selection_of
 from workbench.state.trials import trials_of
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.focus import select_on_key
-from workbench.widgets.format import clock, one_line, plain_tip, took
+from workbench.widgets.format import clock, dotted, one_line, plain_tip, took
+from workbench.widgets.items import TOP, Index, paint_highlight
+from workbench.widgets.layouts import vbox
 from workbench.widgets.line import Text, paint_line
 from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
@@ -46,8 +44,6 @@ from workbench.widgets.spending import lasted, spent
 PAGE = 200
 _KEPT = 5 * PAGE
 _INDENT, _DEEPEST = 14, 4
-Index = QModelIndex | QPersistentModelIndex
-_ROOT = QModelIndex()
 
 
 def _when(wall_ns: int) -> str:
@@ -97,25 +93,18 @@ class RunsModel(QAbstractListModel):
             self.workspace.problem.emit(Problem(str(error)))
             return []
 
-    def rowCount(self, parent: Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = TOP) -> int:
         return 0 if parent.isValid() else len(self.runs)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if not index.isValid() or role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
         run = self.runs[index.row()]
-        facts = [
-            "Fork" * (run.id in self.origins),
-            self.name(run),
-            self.trials.look(run).label,
-            took(run) if role == Qt.ItemDataRole.DisplayRole else lasted(self.workspace, run),
-        ]
+        what = dotted("Fork" if run.id in self.origins else "", self.name(run), self.trials.look(run).label)
         if role == Qt.ItemDataRole.DisplayRole:
-            return " · ".join(filter(None, [*facts, one_line(run.preview)]))
-        return plain_tip(
-            " · ".join(filter(None, [*facts, clock(run.start_ns), spent(self.workspace, run)]))
-            + f"\n{run.preview}"
-        )
+            return dotted(what, took(run), one_line(run.preview))
+        facts = dotted(what, lasted(self.workspace, run), clock(run.start_ns), spent(self.workspace, run))
+        return plain_tip(f"{facts}\n{run.preview}")
 
     def canFetchMore(self, parent: Index) -> bool:
         return self._has_older and not parent.isValid()
@@ -160,7 +149,7 @@ class RunsModel(QAbstractListModel):
         kept, numbers = used + _KEPT, [run.number for run in self.runs]
         # A newer fork may be listed down there, and would not be fetched again.
         if len(numbers) > kept and max(numbers[kept:]) < min(numbers[:kept]):
-            self.beginRemoveRows(_ROOT, kept, len(self.runs) - 1)
+            self.beginRemoveRows(TOP, kept, len(self.runs) - 1)
             for run in self.runs[kept:]:
                 self.origins.pop(run.id, None)
             del self.runs[kept:]
@@ -178,7 +167,7 @@ class RunsModel(QAbstractListModel):
         for is_new, group in groupby(wanted, lambda run: run.id in ids):
             runs = list(group)
             if is_new:
-                self.beginInsertRows(_ROOT, row, row + len(runs) - 1)
+                self.beginInsertRows(TOP, row, row + len(runs) - 1)
                 self.runs[row:row] = runs
                 self.endInsertRows()
             row += len(runs)
@@ -196,8 +185,7 @@ class _Delegate(QStyledItemDelegate):
         run = self._model.runs[index.row()]
         look = self._model.trials.look(run)
         painter.save()
-        if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(option.rect, theme.color("selection"))
+        paint_highlight(painter, option)
         indent = _INDENT * min(self._model.depths[run.id], _DEEPEST)
         line = option.rect.adjusted(30 + indent, 6, -8, 0)
         line.setHeight(option.fontMetrics.height())
@@ -245,11 +233,7 @@ class RunsPanel(QWidget):
         self.setFocusProxy(self.view)
         self.shelf = Shelf(workspace)
         self.shelf.timer.timeout.connect(self._age)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addWidget(self.shelf)
-        column.addLayout(self._pages, 1)
+        vbox(self.shelf, (self._pages, 1), on=self, margins=0, spacing=0)
         listen(self, workspace.replaced, self.model.reload)
         listen(self, workspace.stored, Paced(workspace, self, self._refresh))
         listen(self, workspace.selection_changed, self._mark)
@@ -258,9 +242,8 @@ class RunsPanel(QWidget):
 
     def chosen(self) -> list[str]:
         """The ids of the selected runs, newest first."""
-        return [
-            self.model.runs[row].id for row in sorted(index.row() for index in self.view.selectedIndexes())
-        ]
+        rows = sorted(index.row() for index in self.view.selectedIndexes())
+        return [self.model.runs[row].id for row in rows]
 
     def _age(self) -> None:
         """Nothing announces that another process has died, which leaves its run unfinished."""

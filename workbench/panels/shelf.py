@@ -4,13 +4,14 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QHBoxLayout, QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
 from peteos.trace import TraceError, in_memory
 from workbench.state import Workspace
 from workbench.state.library import library_of
 from workbench.widgets.buttons import flat_button
-from workbench.widgets.format import clip, plain_tip, size
+from workbench.widgets.format import clip, plain_caption, plain_tip, size
+from workbench.widgets.layouts import hbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
@@ -35,10 +36,7 @@ class Shelf(QWidget):
         self.space = Line()
         self.timer = QTimer(self, timerType=Qt.TimerType.CoarseTimer)
         self.timer.timeout.connect(self._library.check)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(4, 0, 8, 0)
-        row.addWidget(self.button)
-        row.addWidget(self.space, 1)
+        hbox(self.button, (self.space, 1), on=self, margins=(4, 0, 8, 0))
         listen(self, self._library.changed, self._describe)
         listen(self, workspace.stored, Paced(workspace, self, self._measure))
         self._describe()
@@ -46,7 +44,7 @@ class Shelf(QWidget):
     def _name(self, path: Path) -> str:
         if in_memory(path):
             return "In memory"
-        return "On disk" if path == self._library.home else clip(path.name, 24).replace("&", "&&")
+        return "On disk" if path == self._library.home else plain_caption(clip(path.name, 24))
 
     def _tip(self, path: Path) -> str:
         return plain_tip("Kept in memory until the window closes" if in_memory(path) else str(path))
@@ -64,9 +62,8 @@ class Shelf(QWidget):
             used = size(trace.size())
         except TraceError:  # The library reports it.
             used = ""
-        off = Text(
-            "not recording" if self._library.home and not self._library.recording else "", "warning", "small"
-        )
+        is_off = self._library.home and not self._library.recording
+        off = Text("not recording" if is_off else "", "warning", "small")
         self.space.set_text([], [off, Text(self._library.doing or used, "muted", "small")])
 
     def _fill(self) -> None:

@@ -1,12 +1,14 @@
 """A dismissible strip that shows a message, and details on request, as plain text."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QLabel, QSizePolicy, QToolButton, QVBoxLayout
+from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QSizePolicy, QToolButton
 
 from workbench import theme
 from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.format import one_line
+from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import vbox
 
 _MAX_LINES = 9
 
@@ -23,10 +25,8 @@ class Banner(QFrame):
         mark.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         mark.setIcon(theme.icon(kind, "accent" if kind == "info" else kind))
         mark.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self.message = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.message = plain_label(wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        # A long word must not widen the window.
-        self.message.setMinimumWidth(1)
         self.details = CodeView()
         self.details.setAccessibleName(f"{name} details")
         self.details.hide()
@@ -41,10 +41,7 @@ class Banner(QFrame):
         row.addWidget(self.message, 1)
         for button in (self.details_button, self.copy_button, self.dismiss_button):
             row.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(6, 6, 6, 6)
-        column.addLayout(row)
-        column.addWidget(self.details)
+        vbox(row, self.details, on=self, margins=6)
         self.hide()
 
     def add_button(self, button: QToolButton) -> None:
@@ -65,3 +62,9 @@ class Banner(QFrame):
         self.details_button.setVisible(bool(more))
         self.details.setVisible(bool(more) and self.details_button.isChecked())
         self.show()
+
+    def show_or_hide(self, message: str) -> None:
+        if message:
+            self.show_text(message)
+        else:
+            self.hide()

@@ -9,11 +9,12 @@ from PySide6.QtGui import (
     QResizeEvent,
     QTextOption,
 )
-from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QSpinBox, QWidget
 
 from workbench import theme
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.highlight import Highlighter
+from workbench.widgets.layouts import STRETCH, hbox
 
 PART_CHARS = 20_000
 
@@ -30,11 +31,16 @@ def split_parts(text: str) -> list[str]:
     return [*parts, text[start:]]
 
 
+def typed_text(editor: QPlainTextEdit) -> str:
+    """Qt's `toPlainText` would turn no-break spaces into plain ones."""
+    return editor.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
+
+
 class CodeView(QPlainTextEdit):
     """Use `set_code` and `code`: the document holds only the part on show."""
 
-    def __init__(self, editable: bool = False, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self, editable: bool = False) -> None:
+        super().__init__()
         self._parts = [""]
         self._part = 0
         self._shown = ""
@@ -99,9 +105,6 @@ class CodeView(QPlainTextEdit):
 
     def _build_pager(self) -> QWidget:
         pager = QWidget(self, visible=False, autoFillBackground=True)
-        row = QHBoxLayout(pager)
-        row.setContentsMargins(4, 2, 4, 2)
-        row.setSpacing(2)
         previous, following, copy = (flat_button(text) for text in ("Previous", "Next", "Copy all"))
         previous.clicked.connect(self.part_box.stepDown)
         following.clicked.connect(self.part_box.stepUp)
@@ -110,10 +113,7 @@ class CodeView(QPlainTextEdit):
         self.part_box.setAccessibleName("Part of the text")
         self.part_box.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.part_box.valueChanged.connect(self._on_part_chosen)
-        for widget in (previous, self.part_box, following):
-            row.addWidget(widget)
-        row.addStretch()
-        row.addWidget(copy)
+        hbox(previous, self.part_box, following, STRETCH, copy, on=pager, margins=(4, 2, 4, 2), spacing=2)
         return pager
 
     def _on_part_chosen(self, number: int) -> None:
@@ -136,11 +136,8 @@ class CodeView(QPlainTextEdit):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         bar = self.verticalScrollBar()
-        if (
-            event.key() == Qt.Key.Key_PageDown
-            and bar.value() == bar.maximum()
-            and self._part + 1 < len(self._parts)
-        ):
+        has_next = self._part + 1 < len(self._parts)
+        if event.key() == Qt.Key.Key_PageDown and bar.value() == bar.maximum() and has_next:
             self.show_part(self._part + 1)
         elif event.key() == Qt.Key.Key_PageUp and bar.value() == 0 and self._part:
             self.show_part(self._part - 1)

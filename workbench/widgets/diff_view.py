@@ -2,11 +2,11 @@
 
 from PySide6.QtCore import QEvent
 from PySide6.QtGui import QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QWidget
 
 from workbench import theme
 from workbench.state.text_diff import Kind, Piece, diff
 from workbench.widgets.code_view import CodeView
+from workbench.widgets.format import utf16_length
 
 
 def _look(kind: Kind) -> QTextCharFormat:
@@ -22,14 +22,13 @@ def _look(kind: Kind) -> QTextCharFormat:
 class DiffView(CodeView):
     """Additions are washed green, and removals struck through in red. Texts may be of any size."""
 
-    def __init__(self, parent: QWidget | None = None) -> None:
+    def __init__(self) -> None:
         self.pieces: list[Piece] = []
-        super().__init__(parent=parent)
+        super().__init__()
         self.setUndoRedoEnabled(False)
 
-    def set_texts(self, before: str, after: str, *, only: Kind | None = None) -> None:
-        """With `only`, show one side of a pair of views: "removed" shows `before`, and "added" `after`."""
-        self.set_pieces([piece for piece in diff(before, after) if not only or piece.kind in ("same", only)])
+    def set_texts(self, before: str, after: str) -> None:
+        self.set_pieces(diff(before, after))
 
     def set_pieces(self, pieces: list[Piece]) -> None:
         # A document would swallow carriage returns, and so hide a difference and shift the marks.
@@ -48,6 +47,7 @@ class DiffView(CodeView):
         self.setCurrentCharFormat(QTextCharFormat())
         super()._load(index)
         looks = {kind: _look(kind) for kind in ("added", "removed")}
+        # Where each piece starts, counted from the start of the part on show.
         start, size = -sum(map(len, self._parts[:index])), len(self._parts[index])
         cursor, place = QTextCursor(self.document()), 0
         cursor.beginEditBlock()
@@ -55,7 +55,7 @@ class DiffView(CodeView):
             shown = text[max(-start, 0) : max(size - start, 0)]
             start += len(text)
             cursor.setPosition(place)
-            place += len(shown.encode("utf-16-le", "surrogatepass")) // 2  # As Qt counts.
+            place += utf16_length(shown)
             if shown and kind != "same":
                 cursor.setPosition(place, QTextCursor.MoveMode.KeepAnchor)
                 cursor.setCharFormat(looks[kind])

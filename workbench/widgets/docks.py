@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import QMargins, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QDockWidget,
     QFrame,
-    QHBoxLayout,
     QLabel,
     QMainWindow,
     QTabWidget,
@@ -20,6 +19,7 @@ from workbench import theme
 from workbench.state import Workspace
 from workbench.widgets.buttons import icon_button
 from workbench.widgets.focus import shown_children, tab_stops
+from workbench.widgets.layouts import hbox, vbox
 
 LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 RIGHT = Qt.DockWidgetArea.RightDockWidgetArea
@@ -55,7 +55,8 @@ class _DockWidget(QDockWidget):
         self.topLevelChanged.connect(self._make_room)
 
     def _make_room(self, floating: bool) -> None:
-        self.setContentsMargins(QMargins() + int(floating))
+        border = 1 if floating else 0
+        self.setContentsMargins(border, border, border, border)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.isFloating():
@@ -71,11 +72,7 @@ class Docks:
         self.panels = {place.name: place.build(workspace) for place in places}
         self.widgets = {place.name: self._dock(place.name) for place in self._places}
         self._centre = centre = QWidget()
-        column = QVBoxLayout(centre)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
         self.above_centre = QVBoxLayout()
-        column.addLayout(self.above_centre)
         self.tabs = QTabWidget(tabBarAutoHide=True)
         self.tabs.tabBar().setAccessibleName("Panels in the centre")
         self._tabbed = [place for place in places if place.area == CENTRE]
@@ -84,7 +81,7 @@ class Docks:
         for place in self._tabbed:
             self.tabs.addTab(self.panels[place.name], place.name)
         self.tabs.currentChanged.connect(self._make_room)
-        column.addWidget(self.tabs, 1)
+        vbox(self.above_centre, (self.tabs, 1), on=centre, margins=0, spacing=0)
         window.setCentralWidget(centre)
         window.setDockNestingEnabled(True)
 
@@ -164,11 +161,8 @@ class Docks:
         dock.setWidget(self.panels[name])
         title = QFrame()
         title.setObjectName("dockTitle")
-        row = QHBoxLayout(title)
-        row.setContentsMargins(10, 2, 4, 2)
-        row.addWidget(QLabel(name), 1)
         hide = icon_button("close", f"Hide {name}", dock.close, tint="muted", size=12)
         hide.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        row.addWidget(hide)
+        hbox((QLabel(name), 1), hide, on=title, margins=(10, 2, 4, 2))
         dock.setTitleBarWidget(title)
         return dock

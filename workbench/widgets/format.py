@@ -60,6 +60,16 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def dotted(*parts: str) -> str:
+    """Such as `Desk · done · 12 ms`. Empty parts are left out."""
+    return " · ".join(filter(None, parts))
+
+
+def utf16_length(text: str) -> int:
+    """The length as Qt counts it."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
@@ -76,6 +86,11 @@ def plain_tip(text: str) -> str:
     return f'<p style="white-space: pre-wrap">{html.escape(clip(text, _TIP_CHARS))}</p>'
 
 
+def plain_caption(text: str) -> str:
+    """For a button, a tab or a menu, where Qt would take `&` for the mark of a shortcut."""
+    return text.replace("&", "&&")
+
+
 def pretty(text: str) -> tuple[str, str]:
     """The text for a `CodeView` and its language: indented if it is JSON, and otherwise as it is."""
     try:
@@ -88,10 +103,12 @@ def pretty(text: str) -> tuple[str, str]:
 
 
 def _too_deep(json: bytes) -> bool:
+    """Works on whole byte strings, since a loop over megabytes in Python would stall the window."""
     if json.count(b"[") + json.count(b"{") <= _MAX_DEPTH:
         return False
-    marks = json.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_SQUARE, _NOT_STRUCTURE)
-    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    unescaped = json.replace(b"\\\\", b"").replace(b'\\"', b"")
+    quotes_and_brackets = unescaped.translate(_SQUARE, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(quotes_and_brackets.split(b'"')[::2])  # Those outside strings.
     for _ in range(_MAX_DEPTH):
-        brackets = brackets.replace(b"[]", b"")
+        brackets = brackets.replace(b"[]", b"")  # Takes off the innermost level.
     return bool(brackets)

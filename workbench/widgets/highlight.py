@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from peteos.debug import MARKER
 from workbench import theme
+from workbench.widgets.format import utf16_length
 
 # A language's lexer, and how many earlier lines it reads to know whether it is inside a string.
 _LANGUAGES = {"json": ("json", 0), "python": ("python", 150), "traceback": ("pytb", 150)}
@@ -51,10 +52,6 @@ def prepare_python() -> None:
 @cache
 def _color_name(token: Any) -> str:
     return "" if token is None else _COLORS.get(token) or _color_name(token.parent)
-
-
-def _utf16_length(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 class Highlighter(QObject):
@@ -109,7 +106,7 @@ def python_formats(source: str) -> list[QTextLayout.FormatRange]:
     """For one layout that holds all the lines."""
     stretches, start, look = [], 0, cache(_format)
     for name, text in _pieces(_lexer("python"), source):
-        length = _utf16_length(text)
+        length = utf16_length(text)
         if name:
             stretches.append(_stretch(start, length, look(name)))
         start += length
@@ -158,7 +155,7 @@ def _ranges(lexer: Lexer, source: str) -> list[list[QTextLayout.FormatRange]]:
         for index, piece in enumerate(text.split("\n")):
             if index:
                 line, column = line + 1, 0
-            length = _utf16_length(piece)
+            length = utf16_length(piece)
             if name and length:
                 lines[line].append(_stretch(column, length, look(name)))
             column += length

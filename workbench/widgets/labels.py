@@ -15,3 +15,11 @@ def plain_label(text: str = "", *, wrap: bool = False, muted: bool = False, tint
     if tint:
         label.setProperty("tint", tint)
     return label
+
+
+def embolden(label: QLabel, scale: float = 1) -> QLabel:
+    font = label.font()
+    font.setPointSizeF(font.pointSizeF() * scale)
+    font.setBold(True)
+    label.setFont(font)
+    return label

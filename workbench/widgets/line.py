@@ -8,7 +8,7 @@ from PySide6.QtGui import QFont, QFontInfo, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from workbench import theme
-from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.format import dotted, one_line, plain_tip
 
 Face = Literal["plain", "bold", "italic", "small", "mono", "mono bold"]
 _GAP = 8
@@ -76,7 +76,7 @@ class Line(QWidget):
             self.update()
 
     def text(self) -> str:
-        return " · ".join(piece.text for piece in (*self._left, *self._right) if piece.text)
+        return dotted(*(piece.text for piece in (*self._left, *self._right)))
 
     def sizeHint(self) -> QSize:
         return QSize(100, self.fontMetrics().height() + 4)

@@ -1,15 +1,15 @@
 """A headerless tree whose rows are a name followed by a muted note."""
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
 from workbench import theme
 from workbench.widgets.focus import select_on_key
+from workbench.widgets.items import TOP as TOP
+from workbench.widgets.items import Index as Index
 
 NOTE_ROLE = Qt.ItemDataRole.UserRole + 1
-Index = QModelIndex | QPersistentModelIndex
-TOP = QModelIndex()
 
 
 class NotedTree(QTreeView):
@@ -17,6 +17,7 @@ class NotedTree(QTreeView):
         super().__init__()
         self.setAccessibleName(name)
         self.setHeaderHidden(True)
+        self.setEditTriggers(QTreeView.EditTrigger.NoEditTriggers)
         self.setUniformRowHeights(True)
         self.setIndentation(14)
         self.setIconSize(QSize(14, 14))

@@ -15,7 +15,7 @@ from peteos.debug import visible
 from peteos.trace import Trace, TraceError
 from workbench.host.turns import Turn
 from workbench.state import Signal, Workspace
-from workbench.widgets.format import one_line, size
+from workbench.widgets.format import dotted, one_line, size
 
 MAX_PIXELS = 64_000_000
 THUMBNAIL = 400
@@ -96,7 +96,7 @@ def _read(path: Path, id: str, side: int) -> tuple[Picture, ...]:
     parts = [part for part in message.content_parts if part.type != "text"] if message else []
     more = len(parts) - MOST_SHOWN
     pictures = tuple(picture_of(part, side) for part in parts[:MOST_SHOWN])
-    return pictures + (Picture(f"and {more:,} more", "info"),) * (more > 0)
+    return (*pictures, Picture(f"and {more:,} more", "info")) if more > 0 else pictures
 
 
 def picture_of(part: ContentPart, side: int) -> Picture:
@@ -116,7 +116,7 @@ def picture_of(part: ContentPart, side: int) -> Picture:
         about, image = _decode(data, side)
     except Exception:  # Pillow has many errors for a damaged file.
         about, image = "This image cannot be read", None
-    return Picture(" · ".join(filter(None, (name, about, weight))), "image" if image else "warning", image)
+    return Picture(dotted(name, about, weight), "image" if image else "warning", image)
 
 
 def _decode(data: io.BytesIO, side: int) -> tuple[str, QImage | None]:

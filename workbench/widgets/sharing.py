@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QListWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QListWidget, QWidget
 
 from peteos.debug import Shared, visible
 from workbench.widgets.format import one_line
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import vbox
 
 _OUTSIDE = (
     "Only the objects are copied. Effects outside them are not undone: files, databases, "
@@ -29,10 +30,7 @@ class SharingConsent(QWidget):
         self.names.setAccessibleName("What cannot be copied")
         self.box = QCheckBox("&Share them. Every tool call will then ask for approval")
         self.box.toggled.connect(self.changed)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.outside, self._heading, self.names, self.box):
-            column.addWidget(widget)
+        vbox(self.outside, self._heading, self.names, self.box, on=self, margins=0)
         self.show_shared(())
 
     @property

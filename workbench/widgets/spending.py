@@ -6,7 +6,7 @@ from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from peteos.trace import Span, Tally
 from workbench.state import Workspace
 from workbench.widgets.costs import costs_of
-from workbench.widgets.format import counted, duration, tokens, took
+from workbench.widgets.format import counted, dotted, duration, tokens, took
 
 
 def cost(tally: Tally, places: int = 0) -> str:
@@ -37,7 +37,7 @@ def _used(tally: Tally) -> str:
 def spent(workspace: Workspace, span: Span) -> str:
     """Such as `1,200 → 85 tokens · $0.0039`, leaving out what is unknown. A run includes its sub-agents."""
     tally = costs_of(workspace).tally(span)
-    return " · ".join(filter(None, [_used(tally), cost(tally)])) if tally else ""
+    return dotted(_used(tally), cost(tally)) if tally else ""
 
 
 def lasted(workspace: Workspace, span: Span) -> str:

@@ -52,7 +52,7 @@ class ValueTree(QTreeWidget):
             fresh = set(map(id, self._fresh))
             for item in self.rows():
                 item.changed = id(item) in fresh
-        self._paint()
+        self._colour()
 
     def rows(self, parent: QTreeWidgetItem | None = None) -> Iterator[ValueItem]:
         for item in _children(parent or self.invisibleRootItem()):
@@ -69,9 +69,8 @@ class ValueTree(QTreeWidget):
             parent.removeChild(old[key])
         for place, value in enumerate(values):
             item = old.get(value.key) or ValueItem((*path, value.key), value)
-            if (item.value.text, item.value.type) != (value.text, value.type) or (
-                old and value.key not in old
-            ):
+            is_added = old and value.key not in old
+            if is_added or (item.value.text, item.value.type) != (value.text, value.type):
                 self._fresh.append(item)
             if parent.child(place) is not item:
                 if value.key in old:
@@ -87,7 +86,7 @@ class ValueTree(QTreeWidget):
             self._fill(item, item.path, value.children or ())
             item.setExpanded(value.has_children and item.path in self.opened)
 
-    def _paint(self) -> None:
+    def _colour(self) -> None:
         for item in self.rows():
             tint = "accent" if item.changed else "muted" if item.value.remark else ""
             item.setForeground(1, theme.color(tint) if tint else QBrush())
@@ -99,7 +98,7 @@ class ValueTree(QTreeWidget):
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.PaletteChange:
-            self._paint()
+            self._colour()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

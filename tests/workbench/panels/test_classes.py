@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -74,12 +75,12 @@ def test_required_arguments_are_asked_for_and_kept_after_an_error(panel, open_fi
     panel.new_button.click()
     dialog = panel.findChild(NewInstanceDialog)
     qtbot.waitUntil(lambda: dialog.form is not None)
-    dialog.form.set_value({"size": "0"})
+    dialog.form.set_json(json.dumps({"size": "0"}))
     dialog.create_button.click()
     qtbot.waitUntil(dialog.error.isVisible)
     assert "Too small" in dialog.error.message.text()
     assert dialog.form.value() == {"size": "0"}
-    dialog.form.set_value({"size": "1 + 2"})
+    dialog.form.set_json(json.dumps({"size": "1 + 2"}))
     with qtbot.waitSignal(dialog.accepted):
         dialog.create_button.click()
     assert workspace.selection.object in workspace.live_objects

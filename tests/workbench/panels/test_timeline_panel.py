@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QHelpEvent, QWheelEvent
+from PySide6.QtGui import QHelpEvent, QTextDocumentFragment, QWheelEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from peteos.trace import Trace, TraceWriter
@@ -59,8 +59,19 @@ class Bench:
     def spot(self, id):
         return self.session.timeline.find(self.workspace.trace.span(id))
 
+    def rect(self, id):
+        """Where a span is drawn in the viewport, if it is in view."""
+        rect = self.canvas._current_scene().rect(self.spot(id))
+        return rect and rect.translated(self.canvas._plot_origin())
+
+    def tip(self, point):
+        QApplication.sendEvent(self.canvas.viewport(), QHelpEvent(QEvent.Type.ToolTip, point, point))
+        shown = QTextDocumentFragment.fromHtml(QToolTip.text()).toPlainText()
+        QToolTip.hideText()
+        return shown
+
     def middle(self, id):
-        return self.canvas.rect_of(self.spot(id)).center()
+        return self.rect(id).center()
 
     def click(self, point):
         self.qtbot.mouseClick(self.canvas.viewport(), LEFT, pos=point)
@@ -94,7 +105,7 @@ def test_it_shows_the_selected_run_with_its_sub_agents_or_all_runs(bench):
     assert bench.canvas.isVisible()
     assert bench.panel.summary.text() == "12 spans · 1.00 s"
     assert bench.spot("first.ask") is None
-    assert bench.canvas.tip_at(QPoint(20, bench.middle("second.sub.ask").y())) == "Billing"
+    assert bench.tip(QPoint(20, bench.middle("second.sub.ask").y())) == "Billing"
     bench.panel.all_runs.click()
     bench.rest()
     assert bench.panel.summary.text() == "24 spans · 3.00 s"
@@ -120,7 +131,7 @@ def test_each_kind_has_its_colour_and_a_click_selects_it(bench):
         (queue, "queue", Selection(**desk, span=queue, message=message)),
         ("top.sub", "muted", Selection(**billing)),
     ]:
-        rect = bench.canvas.rect_of(bench.spot(id))
+        rect = bench.rect(id)
         point = QPoint(rect.left() + 1, rect.center().y())
         assert bench.pixel(point) == theme.color(color), id
         bench.click(point)
@@ -144,11 +155,7 @@ def test_a_selection_that_is_not_stored_yet_is_found_later(bench):
 def test_a_tooltip_shows_markup_as_text(bench):
     bench.tape.team()
     bench.show(run="top")
-    point = bench.middle("top.sub.quick")
-    assert "Billing · 10 µs · done" in bench.canvas.tip_at(point)
-    QApplication.sendEvent(bench.canvas.viewport(), QHelpEvent(QEvent.Type.ToolTip, point, point))
-    assert "Tool &lt;i&gt;note&lt;/i&gt;" in QToolTip.text()
-    QToolTip.hideText()
+    assert bench.tip(bench.middle("top.sub.quick")).startswith("Tool <i>note</i>\nBilling · 10 µs · done")
 
 
 def test_the_wheel_zooms_about_the_pointer_and_a_drag_pans_without_selecting(bench, qtbot):
@@ -182,14 +189,14 @@ def test_keys_step_zoom_and_pan(bench):
     assert "Model request to small-7b" in bench.canvas.accessibleDescription()
     whole = bench.view
     bench.press(Key.Key_Return)
-    assert bench.canvas.rect_of(bench.spot("top.ask")) is None
+    assert bench.rect("top.ask") is None
     zoomed = bench.view
     bench.press(Key.Key_Left, Qt.KeyboardModifier.ShiftModifier)
     assert bench.view.start < zoomed.start
     bench.press(Key.Key_Plus)
     assert bench.view.ns_per_pixel < zoomed.ns_per_pixel
     bench.press(Key.Key_Home)
-    assert bench.canvas.rect_of(bench.spot("top.ask"))
+    assert bench.rect("top.ask")
     bench.press(Key.Key_F)
     assert bench.view == whole
 
@@ -200,7 +207,7 @@ def test_an_open_span_grows_and_the_timer_runs_only_while_one_is_in_sight(bench,
     bench.store()
     bench.workspace.select(Selection(run="top"))
     qtbot.waitUntil(lambda: bench.session.timeline.growing)
-    assert "running" in bench.canvas.tip_at(bench.middle("call"))
+    assert "running" in bench.tip(bench.middle("call"))
     bench.panel.zoom_in.trigger()
     first = bench.view
     qtbot.waitUntil(lambda: bench.view.start > first.start)
@@ -229,7 +236,7 @@ def test_a_thousand_lanes_scroll_to_the_selection(bench):
     bench.show(run="run900", span="call900")
     assert bench.session.timeline.count == 2001 > SLICE
     assert bench.canvas.viewport().rect().contains(bench.middle("call900"))
-    assert bench.canvas.rect_of(bench.spot("call3")) is None
+    assert bench.rect("call3") is None
     bar = bench.canvas.verticalScrollBar()
     before = bar.value()
     bench.wheel(QPoint(20, 100), 120)
@@ -244,13 +251,13 @@ def test_one_error_among_folded_spans_is_marked_and_can_be_reached(bench, qtbot)
         bench.tape.tool("top", f"call{n}", n / 10, (n + 1) / 10, status="error" if n == 700 else "ok")
     bench.tape.finish("top", 1000)
     bench.show(run="top")
-    rect = bench.canvas.rect_of(bench.spot("call700"))
+    rect = bench.rect("call700")
     assert bench.pixel(rect.topLeft() + QPoint(1, 2)) == theme.color("error")
-    assert ", 1 failed" in bench.canvas.tip_at(rect.center())
+    assert ", 1 failed" in bench.tip(rect.center())
     bench.click(rect.center())
     assert bench.workspace.selection.span == "call700"
     qtbot.mouseDClick(bench.canvas.viewport(), LEFT, pos=rect.center())
-    assert bench.canvas.tip_at(bench.middle("call700")).startswith("Tool refund")
+    assert bench.tip(bench.middle("call700")).startswith("Tool refund")
 
 
 def test_a_damaged_trace_is_named_in_the_panel(bench):

@@ -64,7 +64,7 @@ def test_a_blank_form_names_what_is_missing_and_leaves_the_optional_out(qtbot, f
 
 
 def test_ticking_gives_the_default_and_null_is_not_leaving_out(form):
-    form.set_value({"note": "", "count": 1})
+    form.set_json(json.dumps({"note": "", "count": 1}))
     for name in ("size", "rush", "limit"):
         field(form, f"Give {name}").click()
     field(form, "limit is null").click()
@@ -76,7 +76,7 @@ def test_ticking_gives_the_default_and_null_is_not_leaving_out(form):
 
 
 def test_a_recursive_schema_grows_on_request_and_a_fault_names_its_path(form):
-    form.set_value({"part": {"name": "a", "parts": [{"name": "b"}]}})
+    form.set_json(json.dumps({"part": {"name": "a", "parts": [{"name": "b"}]}}))
     field(form, "Add to part.parts").click()
     field(form, "Give part.parts[].weight", 1).click()
     field(form, "part.parts[].weight").setPlainText("1,5")
@@ -111,19 +111,19 @@ def test_the_switch_carries_edits_both_ways_and_loses_none(form):
 
 @pytest.mark.parametrize("text", ["a\u202eb", "a\r\nb", "a\u2029b", "ls" + "\n" * 30 + "rm", "\ud800", "\0"])
 def test_what_would_be_hidden_is_shown_as_escapes(form, text):
-    form.set_value({"note": text})
+    form.set_json(json.dumps({"note": text}))
     assert field(form, "note").code() == json.dumps(text)
     assert form.value() == {"note": text}
 
 
 def test_a_text_is_never_taller_than_its_box(qtbot, form):
-    form.set_value({"note": "word " * 300 + "\nend"})
+    form.set_json(json.dumps({"note": "word " * 300 + "\nend"}))
     box = field(form, "note")
     qtbot.waitUntil(lambda: box.height() > 200 and box.verticalScrollBar().maximum() == 0)
 
 
 def test_it_says_when_fields_are_below_the_fold(qtbot, form):
-    form.set_value({"note": "line\n" * 30, "count": 1})
+    form.set_json(json.dumps({"note": "line\n" * 30, "count": 1}))
     qtbot.waitUntil(form.more_button.isVisible)
     for _ in range(3):
         form.more_button.click()
@@ -168,7 +168,7 @@ def test_an_untouched_value_comes_back_exactly(form, seed):
     for _ in range(12):
         names = chance.sample(list(Order.model_fields), chance.randrange(13))
         value = {name: part(chance) if name == "part" else noise(chance) for name in names}
-        form.set_value(value)
+        form.set_json(json.dumps(value))
         for step in (lambda: None, form.show_json, form.show_form):
             step()
             assert json.dumps(form.value()) == json.dumps(value) and not form.edited
@@ -181,13 +181,13 @@ def test_an_untouched_value_comes_back_exactly(form, seed):
     ids=["text", "list", "short list", "paged text"],
 )
 def test_a_huge_value_makes_few_widgets_and_lays_out_little(form, value):
-    form.set_value(value)
+    form.set_json(json.dumps(value))
     assert form.value() == value and len(form.findChildren(QWidget)) < 200
     assert form.json_view.document().characterCount() < 21_000
 
 
 def test_a_huge_paste_is_kept_whole_but_paged(form):
-    form.set_value({"note": "ab"})
+    form.set_json(json.dumps({"note": "ab"}))
     box, pasted = field(form, "note"), QMimeData()
     box.moveCursor(box.textCursor().MoveOperation.Right)
     pasted.setText("word " * 200_000)
@@ -211,5 +211,5 @@ def test_an_endless_or_odd_schema_ends_in_json(qtbot, inner):
     form = SchemaForm({"properties": dict.fromkeys("abc", inner), "required": list("abc")})
     qtbot.addWidget(form)
     assert len(form.findChildren(QToolButton)) < 300
-    form.set_value({"a": [1], "b": {}})
+    form.set_json(json.dumps({"a": [1], "b": {}}))
     assert (form.value(), form.in_json) == ({"a": [1], "b": {}}, False)

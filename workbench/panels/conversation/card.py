@@ -9,6 +9,7 @@ from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPen, QTextLayout, QTex
 
 from workbench import theme
 from workbench.state import Selection
+from workbench.widgets.format import dotted
 from workbench.widgets.gallery import Gallery
 from workbench.widgets.highlight import python_formats
 from workbench.widgets.line import Face, Text, font_for, paint_line
@@ -53,7 +54,7 @@ class Card:
 
     @property
     def text(self) -> str:
-        heading = " · ".join(piece.text for piece in (*self.left, *self.right) if piece.text)
+        heading = dotted(*(piece.text for piece in (*self.left, *self.right)))
         body = [*(block.text for block in self.blocks), *(picture.label for picture in self.pictures)]
         return "\n".join(filter(None, [heading, *body]))
 
@@ -71,16 +72,17 @@ class _Paragraph:
         option.setTabStopDistance(4 * metrics.horizontalAdvance(" "))
         lines = part.splitlines()
         self.layout = QTextLayout("\u2028".join(lines), font)
-        self._padding = _CODE_PADDING * block.python
+        self._padding = _CODE_PADDING if block.python else 0
         if block.python:
             self.layout.setFormats(python_formats("\n".join(lines)))
         self.layout.setTextOption(option)
         self.layout.setCacheEnabled(True)
         self.pitch = metrics.height() + (0 if block.face.startswith("mono") else 3)
         self.layout.beginLayout()
-        while (block.tail or self.layout.lineCount() <= block.lines) and (
-            line := self.layout.createLine()
-        ).isValid():
+        while block.tail or self.layout.lineCount() <= block.lines:
+            line = self.layout.createLine()
+            if not line.isValid():
+                break
             line.setLineWidth(width - 2 * self._padding)
         self.layout.endLayout()
         count = self.layout.lineCount()

@@ -15,7 +15,7 @@ from workbench.state.history import Stream, history_of, reasoning_of
 from workbench.state.objects import Status, objects_of
 from workbench.state.subject import Subject, look_of, selection_of
 from workbench.state.transcript import Entry
-from workbench.widgets.format import clock, counted, pretty, took
+from workbench.widgets.format import clock, counted, dotted, pretty, took
 from workbench.widgets.line import Text
 from workbench.widgets.pictures import THUMBNAIL, Picture, pictures_of
 from workbench.widgets.spending import lasted, spent
@@ -158,7 +158,8 @@ def _approval(workspace: Workspace, entry: Entry) -> Block:
 def _code(code: dict[str, str]) -> list[Block]:
     blocks = []
     for name, source in code.items():
-        blocks += [Block(name.capitalize(), "muted", "small")] * (name != "code")
+        if name != "code":
+            blocks.append(Block(name.capitalize(), "muted", "small"))
         blocks.append(Block(visible_code(source[:_KEPT_CHARS]), face="mono", lines=_CODE_LINES, python=True))
     return blocks
 
@@ -204,8 +205,8 @@ def _edits(workspace: Workspace, call: Span) -> str:
     returned = _subject(workspace, call).event(ev.ToolReturned) if call.edited else None
     if returned is None:
         return ""
-    parts = ["arguments"] * bool(returned.edited_arguments) + ["result"] * returned.edited
-    return f"{' and '.join(parts)} edited"
+    parts = ("arguments" if returned.edited_arguments else "", "result" if returned.edited else "")
+    return f"{' and '.join(filter(None, parts))} edited"
 
 
 def _call(workspace: Workspace, entry: Entry) -> Card:
@@ -301,7 +302,7 @@ def _queued(workspace: Workspace, entry: Entry) -> Card:
     span = entry.span
     note = {"": "waiting for the next step", "ok": f"delivered after {took(span)}"}.get(span.status)
     title = "Queued by you" if span.edited else "Queued message"
-    fate = " · ".join(filter(None, (span.result, note or "never read")))
+    fate = dotted(span.result, note or "never read")
     return _aside(workspace, span, "queue", "queue" if note else "muted", title, fate)
 
 

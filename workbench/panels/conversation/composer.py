@@ -9,10 +9,8 @@ from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import (
     QComboBox,
     QFileDialog,
-    QHBoxLayout,
     QPlainTextEdit,
     QPushButton,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -26,7 +24,9 @@ from workbench.state.history import history_of
 from workbench.state.objects import objects_of
 from workbench.widgets.banner import Banner
 from workbench.widgets.buttons import flat_button
-from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.code_view import typed_text
+from workbench.widgets.format import one_line, plain_caption, plain_tip
+from workbench.widgets.layouts import STRETCH, hbox, vbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 
@@ -53,8 +53,7 @@ class PromptEdit(QPlainTextEdit):
         self._fit()
 
     def text(self) -> str:
-        # toPlainText would turn no-break spaces into plain ones.
-        return self.document().toRawText().replace("\u2029", "\n")
+        return typed_text(self)
 
     def _fit(self) -> None:
         lines = min(max(int(self.document().size().height()), 2), 8)
@@ -135,18 +134,10 @@ class Composer(QWidget):
         self._refresh()
 
     def _lay_out(self) -> None:
-        options = QHBoxLayout()
-        for widget in (self.schema, self.threads, self.image_button):
-            options.addWidget(widget)
-        options.addStretch()
-        options.addWidget(self.stop_button)
-        options.addWidget(self.send_button)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(12, 6, 12, 8)
-        layout.setSpacing(5)
-        for part in (self.problem, self.addressee, self.prompt):
-            layout.addWidget(part)
-        layout.addLayout(options)
+        options = hbox(
+            self.schema, self.threads, self.image_button, STRETCH, self.stop_button, self.send_button
+        )
+        vbox(self.problem, self.addressee, self.prompt, options, on=self, margins=(12, 6, 12, 8), spacing=5)
 
     def address(self, run: Span | None) -> None:
         """Speak to the object of the run on show, or else to what is selected."""
@@ -167,7 +158,7 @@ class Composer(QWidget):
     def attach(self, image: str | None) -> None:
         self.image = image
         self.image_button.setIcon(theme.icon("close" if image else "image"))
-        self.image_button.setText(one_line(Path(image).name, 16).replace("&", "&&") if image else "Image")
+        self.image_button.setText(plain_caption(one_line(Path(image).name, 16)) if image else "Image")
         self.image_button.setToolTip(
             plain_tip(f"Remove {image}" if image else "Send an image with the prompt")
         )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractListModel, QObject, Qt
 
 from peteos.trace import TraceError
 from workbench.panels.conversation.card import Block, Card
@@ -10,10 +10,9 @@ from workbench.panels.conversation.cards import CARDS
 from workbench.state import Workspace
 from workbench.state.stretches import stretches
 from workbench.state.transcript import Entry
+from workbench.widgets.items import TOP, Index
 
-Index = QModelIndex | QPersistentModelIndex
 Key = tuple[str, str]
-_ROOT = QModelIndex()
 
 
 class TranscriptModel(QAbstractListModel):
@@ -24,13 +23,12 @@ class TranscriptModel(QAbstractListModel):
         self._workspace = workspace
         self._cards: dict[Key, Card] = {}
 
-    def rowCount(self, parent: Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = TOP) -> int:
         return 0 if parent.isValid() else len(self.entries)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        return (
-            self.card(index.row()).text if index.isValid() and role == Qt.ItemDataRole.DisplayRole else None
-        )
+        shown = index.isValid() and role == Qt.ItemDataRole.DisplayRole
+        return self.card(index.row()).text if shown else None
 
     def card(self, row: int) -> Card:
         entry = self.entries[row]
@@ -66,12 +64,12 @@ class TranscriptModel(QAbstractListModel):
             else:
                 gone.append(row)
         for first, last in reversed(stretches(gone)):
-            self.beginRemoveRows(_ROOT, first, last)
+            self.beginRemoveRows(TOP, first, last)
             del self.entries[first : last + 1]
             self.endRemoveRows()
         self._cards = {key: card for key, card in self._cards.items() if key in kept}
         for first, last in stretches(row for key, row in rows.items() if key not in kept):
-            self.beginInsertRows(_ROOT, first, last)
+            self.beginInsertRows(TOP, first, last)
             self.entries[first:first] = entries[first : last + 1]
             self.endInsertRows()
         self.rows = rows

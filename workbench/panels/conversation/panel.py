@@ -3,7 +3,7 @@
 from collections import Counter
 from time import monotonic
 
-from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from peteos.debug import PERSON
 from peteos.events import Event, ModelRequested, RunPaused, RunResumed, TextDelta
@@ -21,6 +21,7 @@ from workbench.widgets.buttons import flat_button
 from workbench.widgets.costs import costs_of
 from workbench.widgets.format import counted
 from workbench.widgets.highlight import prepare_python
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
@@ -53,6 +54,7 @@ class ConversationPanel(QWidget):
         self._racing_until, self._was_quick = 0.0, False
         self._choosing = False
         self._played = "", ""
+        """The last request that `_player` looked at, and its answer."""
         self.model = TranscriptModel(workspace, self)
         self.view = TranscriptView(self.model)
         self.heading = Line()
@@ -83,26 +85,13 @@ class ConversationPanel(QWidget):
 
     def _lay_out(self) -> None:
         self.end_button.hide()
-        bar = QHBoxLayout()
-        bar.setContentsMargins(12, 3, 6, 3)
-        bar.setSpacing(6)
-        bar.addWidget(self.heading, 1)
-        bar.addWidget(self.end_button)
-        bar.addWidget(self.unfold_button)
+        bar = hbox((self.heading, 1), self.end_button, self.unfold_button, margins=(12, 3, 6, 3), spacing=6)
         bar.addStrut(self.end_button.sizeHint().height())
         run = QWidget()
-        inner, outer = QVBoxLayout(run), QVBoxLayout(self)
-        inner.addLayout(bar)
-        inner.addWidget(_rule())
-        inner.addWidget(self.view)
+        vbox(bar, _rule(), self.view, on=run, margins=0, spacing=0)
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(run)
-        outer.addWidget(self._pages, 1)
-        outer.addWidget(_rule())
-        outer.addWidget(self.composer)
-        for layout in (inner, outer):
-            layout.setContentsMargins(0, 0, 0, 0)
-            layout.setSpacing(0)
+        vbox((self._pages, 1), _rule(), self.composer, on=self, margins=0, spacing=0)
 
     def _on_selection(self, selection: Selection) -> None:
         if self._choosing:
@@ -179,14 +168,19 @@ class ConversationPanel(QWidget):
             self.model.forget("model", "tool")  # An open one says whether it is paused.
         if now < self._racing_until:
             self._restate_soon.ask(_RACING_FRAME)
+        elif TextDelta in kinds:
+            self._restate()
         else:
-            (self._restate if TextDelta in kinds else self._restate_soon)()
+            self._restate_soon()
 
     def _restate(self) -> None:
+        """Take in live events, without reading the trace again."""
         self.view.set_entries(self._transcript.entries())
 
     def _on_costs(self, of_steps: bool) -> None:
-        self.model.forget("run", "outcome", *["model", "tool"] * of_steps)
+        self.model.forget("run", "outcome")
+        if of_steps:
+            self.model.forget("model", "tool")
         self.view.viewport().update()
 
     def _on_pictures(self, message: str) -> None:
@@ -244,7 +238,10 @@ class ConversationPanel(QWidget):
         self.view.follow_if_at_end()
 
     def _jump(self, to_end: bool) -> None:
-        (self._transcript.to_end if to_end else self._transcript.to_start)()
+        if to_end:
+            self._transcript.to_end()
+        else:
+            self._transcript.to_start()
         self.view.follow(to_end)
         self._update()
 

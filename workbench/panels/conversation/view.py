@@ -16,8 +16,9 @@ from PySide6.QtWidgets import (
 
 from workbench import theme
 from workbench.panels.conversation.card import CardLayout
-from workbench.panels.conversation.model import Index, Key, TranscriptModel
+from workbench.panels.conversation.model import Key, TranscriptModel
 from workbench.state.transcript import Entry
+from workbench.widgets.items import Index
 
 _GAPS = ("turns", "earlier", "later", "children")
 

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from peteos.debug import ClassInfo
 from workbench import theme
@@ -11,6 +11,8 @@ from workbench.state.objects import objects_of
 from workbench.state.subject import Subject
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import one_line
+from workbench.widgets.labels import embolden
+from workbench.widgets.layouts import STRETCH, vbox
 
 
 class Welcome(QWidget):
@@ -19,23 +21,14 @@ class Welcome(QWidget):
         self.setBackgroundRole(QPalette.ColorRole.Base)
         self._workspace = workspace
         self._shown: ClassInfo | None = None
-        self.title, self.hint = EmptyHint(""), EmptyHint("")
-        font = self.title.font()
-        font.setPointSizeF(font.pointSizeF() * 1.5)
-        font.setBold(True)
-        self.title.setFont(font)
+        self.title, self.hint = embolden(EmptyHint(""), 1.5), EmptyHint("")
         self.title.setMargin(0)
         self.title.setForegroundRole(QPalette.ColorRole.Text)
         self.demo_button = QPushButton(theme.icon("run", "base"), "Run the demo")
         self.demo_button.setProperty("primary", True)
         self.demo_button.setMinimumSize(170, 38)
         self.demo_button.clicked.connect(self._run)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(32, 8, 32, 8)
-        layout.setSpacing(0)
-        layout.addStretch()
-        layout.addWidget(self.title)
-        layout.addWidget(self.hint)
+        layout = vbox(STRETCH, self.title, self.hint, on=self, margins=(32, 8, 32, 8), spacing=0)
         layout.addWidget(self.demo_button, alignment=Qt.AlignmentFlag.AlignHCenter)
         layout.addStretch()
 

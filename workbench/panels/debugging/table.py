@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QHBoxLayout, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.layouts import hbox, vbox
 
 _ID = Qt.ItemDataRole.UserRole
 
@@ -43,15 +44,8 @@ class TablePanel(QWidget):
         table.hide()
         self.hint = EmptyHint(hint)
         self.hint.setMargin(4)
-        self.bar = QHBoxLayout()
-        self.bar.setContentsMargins(6, 2, 6, 2)
-        self.bar.setSpacing(4)
-        self.column = QVBoxLayout(self)
-        self.column.setContentsMargins(0, 0, 0, 0)
-        self.column.setSpacing(0)
-        self.column.addLayout(self.bar)
-        self.column.addWidget(table, 1)
-        self.column.addWidget(self.hint, 1)
+        self.bar = hbox(margins=(6, 2, 6, 2), spacing=4)
+        self.column = vbox(self.bar, (table, 1), (self.hint, 1), on=self, margins=0, spacing=0)
 
     @property
     def chosen(self) -> str:

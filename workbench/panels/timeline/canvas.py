@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
@@ -24,6 +25,11 @@ GUTTER = 150
 _SCROLL_UNITS = 10**8
 _ZOOM_PER_NOTCH = 1.3
 _PIXELS_PER_NOTCH = 60
+
+
+def _failures_in(hit: Hit) -> Sequence[int]:
+    row, first = hit.spot
+    return row.failures[bisect_left(row.failures, first) : bisect_left(row.failures, first + hit.spans)]
 
 
 class TimelineCanvas(QAbstractScrollArea):
@@ -107,14 +113,6 @@ class TimelineCanvas(QAbstractScrollArea):
         bar = self.verticalScrollBar()
         bar.setValue(min(top, max(bar.value(), top + height - bar.pageStep())))
 
-    def rect_of(self, spot: Spot) -> QRect | None:
-        """Where a span is drawn in the viewport, if it is in view."""
-        rect = self._current_scene().rect(spot)
-        return rect.translated(self._plot_origin()) if rect else None
-
-    def tip_at(self, point: QPoint) -> str:
-        return self._tip(point).text
-
     def _tip(self, point: QPoint) -> Tip:
         if lane := self._lane_at(point):
             return Tip(self._names.name(lane.object))
@@ -123,10 +121,8 @@ class TimelineCanvas(QAbstractScrollArea):
             return Tip()
         if hit.spans == 1:
             return self._describe(hit.spot)
-        row, first = hit.spot
-        failed = bisect_left(row.failures, first + hit.spans) - bisect_left(row.failures, first)
         start, end = self._extent(hit)
-        return describe_fold(hit.spans, failed, end - start)
+        return describe_fold(hit.spans, len(_failures_in(hit)), end - start)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
@@ -236,8 +232,8 @@ class TimelineCanvas(QAbstractScrollArea):
         elif hit := self._hit(point):
             # In a fold, the error is what the user is after.
             row, first = hit.spot
-            failures = row.failures[bisect_left(row.failures, first) :][:1]
-            self._pick(Spot(row, failures[0] if failures and failures[0] < first + hit.spans else first))
+            failures = _failures_in(hit)
+            self._pick(Spot(row, failures[0] if failures else first))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if hit := self._hit(event.position().toPoint()):

@@ -9,11 +9,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QHideEvent, QKeySequence, QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
-    QHBoxLayout,
-    QLabel,
     QStackedLayout,
     QToolButton,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -27,6 +24,9 @@ from workbench.state.objects import objects_of
 from workbench.state.timeline_session import TimelineSession
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import counted, duration
+from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import hbox, vbox
+from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
 
 _FRAME_MS = 33
@@ -57,8 +57,7 @@ class TimelinePanel(QWidget):
         self.session = TimelineSession(workspace)
         self.canvas = TimelineCanvas(self.session)
         self.hint = EmptyHint(_HINT)
-        self.summary = QLabel()
-        self.summary.setForegroundRole(self.hint.foregroundRole())
+        self.summary = plain_label(muted=True)
         self.all_runs = QCheckBox("All runs")
         self.all_runs.setToolTip("Show every run, not only the selected one and its sub-agents")
         self.turn = Turn(self._step, self)
@@ -70,9 +69,9 @@ class TimelinePanel(QWidget):
 
         self.all_runs.toggled.connect(self.session.show_all_runs)
         self.canvas.moved.connect(self._show_state)
-        self.session.wanted.connect(self._wanted)
-        workspace.selection_changed.connect(self._show_object)
-        objects_of(workspace).grown.connect(Paced(workspace, self, self.canvas.viewport().update))
+        listen(self, self.session.wanted, self._wanted)
+        listen(self, workspace.selection_changed, self._show_object)
+        listen(self, objects_of(workspace).grown, Paced(workspace, self, self.canvas.viewport().update))
         self._show_state()
 
     def sizeHint(self) -> QSize:
@@ -118,10 +117,7 @@ class TimelinePanel(QWidget):
         return action
 
     def _arrange(self) -> None:
-        bar = QHBoxLayout()
-        bar.setContentsMargins(10, 0, 6, 0)
-        bar.setSpacing(2)
-        bar.addWidget(self.all_runs)
+        bar = hbox(self.all_runs, margins=(10, 0, 6, 0), spacing=2)
         bar.addSpacing(12)
         bar.addWidget(Legend(), 1)
         bar.addWidget(self.summary)
@@ -134,11 +130,7 @@ class TimelinePanel(QWidget):
         self._pages = QStackedLayout()
         self._pages.addWidget(self.hint)
         self._pages.addWidget(self.canvas)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(bar)
-        layout.addLayout(self._pages, 1)
+        vbox(bar, (self._pages, 1), on=self, margins=0, spacing=0)
 
     def _wanted(self) -> None:
         self._wake(_FLOOD_FRAME_MS if self.session.workspace.flooded else 0)
@@ -159,7 +151,10 @@ class TimelinePanel(QWidget):
         self.hint.setText("Loading…" if session.loading or importing else _HINT)
         self._pages.setCurrentWidget(self.canvas if session.timeline.count and not importing else self.hint)
         self._to_reveal |= found is not None
-        (self.canvas.refresh if self._to_reveal else self._redraw)()
+        if self._to_reveal:
+            self.canvas.refresh()
+        else:
+            self._redraw()
         if self._to_reveal and not importing:
             self._to_reveal = False
             if session.picked:

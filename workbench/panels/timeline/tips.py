@@ -68,7 +68,7 @@ def describe(workspace: Workspace, span: Span, end: int, origin: int) -> Tip:
 
 def _start(code: str) -> str:
     lines = visible_code(clip(code.strip("\n"), _CODE_CHARS)).split("\n")
-    return "\n".join(lines[:_CODE_LINES] + ["…"] * (len(lines) > _CODE_LINES))
+    return "\n".join([*lines[:_CODE_LINES], "…"] if len(lines) > _CODE_LINES else lines)
 
 
 def describe_fold(spans: int, failed: int, ns: int) -> Tip:

@@ -113,7 +113,8 @@ class CodeField(TextField):
             before.setPosition(before.selectionStart())
             before.movePosition(QTextCursor.MoveOperation.StartOfBlock, QTextCursor.MoveMode.KeepAnchor)
             line = before.selectedText()
-            self.insertPlainText("\n" + line.removesuffix(line.lstrip()) + "    " * line.endswith(":"))
+            indent = line.removesuffix(line.lstrip())
+            self.insertPlainText(f"\n{indent}    " if line.endswith(":") else f"\n{indent}")
         else:
             super().keyPressEvent(event)
 

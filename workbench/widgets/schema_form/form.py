@@ -7,12 +7,8 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import (
     QButtonGroup,
-    QFrame,
-    QHBoxLayout,
     QLayout,
-    QScrollArea,
     QStackedWidget,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -20,6 +16,7 @@ from workbench.widgets.buttons import flat_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.format import clip, pretty
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import STRETCH, hbox, scrolled, vbox
 from workbench.widgets.schema_form.fields import BLANK
 from workbench.widgets.schema_form.groups import MAX_FIELDS, ObjectField, Place
 from workbench.widgets.schema_form.shape import Shape
@@ -40,8 +37,8 @@ class SchemaForm(QWidget):
     changed = Signal()
     """The value may be another: it was edited or set."""
 
-    def __init__(self, schema: dict[str, Any], parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self, schema: dict[str, Any]) -> None:
+        super().__init__()
         self._fields: ObjectField | None = None
         self._given = ""
         """The JSON that was set."""
@@ -56,18 +53,13 @@ class SchemaForm(QWidget):
         self.form_button = flat_button("Form", tip="Edit field by field", checkable=True)
         self.json_button = flat_button("JSON", tip="Edit the whole value as text", checkable=True)
         self.note = plain_label(wrap=True, muted=True)
-        self._scroll = QScrollArea(widgetResizable=True)
-        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
-        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroll = scrolled(QWidget())
         self._pages = QStackedWidget()
         self._pages.addWidget(self._scroll)
         self._pages.addWidget(self.json_view)
-        self.bar = QHBoxLayout()
-        self.bar.setSpacing(2)
-        self.bar.addStretch()
         self.more_button = flat_button("More below", "chevron-down", "Scroll down")
         self.more_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.bar.addWidget(self.more_button)
+        self.bar = hbox(STRETCH, self.more_button, spacing=2)
         scroll_bar = self._scroll.verticalScrollBar()
         self.more_button.clicked.connect(
             lambda: scroll_bar.setValue(scroll_bar.value() + scroll_bar.pageStep())
@@ -80,12 +72,7 @@ class SchemaForm(QWidget):
             self.bar.addWidget(button)
         self.form_button.clicked.connect(self.show_form)
         self.json_button.clicked.connect(self.show_json)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
-        layout.addLayout(self.bar)
-        layout.addWidget(self.note)
-        layout.addWidget(self._pages, 1)
+        vbox(self.bar, self.note, (self._pages, 1), on=self, margins=0, spacing=4)
         self.set_schema(schema)
 
     def set_schema(self, schema: dict[str, Any], json: str | None = None) -> None:
@@ -96,12 +83,8 @@ class SchemaForm(QWidget):
         else:
             self.set_json(json)
 
-    def set_value(self, value: dict[str, Any]) -> None:
-        """Show exactly this. A field that it lacks is left out, even a required one."""
-        self.set_json(write_json(value))
-
     def set_json(self, text: str) -> None:
-        """As `set_value`, without reading a huge text. The JSON view keeps the text's own escapes."""
+        """Show exactly this, with its own escapes. A field that it lacks is left out, even a required one."""
         value = None
         if len(text) <= FORM_CHARS:
             with suppress(ValueError):
@@ -187,10 +170,7 @@ class SchemaForm(QWidget):
         room = [MAX_FIELDS - len(self._shape.properties)]
         self._fields = ObjectField(self._shape, value, Place(self._on_field_edit, room))
         page = QWidget()
-        column = QVBoxLayout(page)
-        column.setContentsMargins(0, 0, 2, 0)
-        column.addWidget(self._fields)
-        column.addStretch()
+        vbox(self._fields, STRETCH, on=page, margins=(0, 0, 2, 0))
         self._scroll.setWidget(page)
         self._scroll.verticalScrollBar().setValue(0)
         self._order_tabs()

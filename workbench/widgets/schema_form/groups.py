@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QVBoxLayout, QWidget
 
 from peteos.debug import PYTHON_MEDIA_TYPE, visible
 from workbench import theme
 from workbench.widgets.buttons import flat_button, icon_button
-from workbench.widgets.format import clip, plain_tip, pretty
+from workbench.widgets.format import clip, plain_caption, plain_tip, pretty
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.schema_form.fields import BLANK, ChoiceField, CodeField, TextField
 from workbench.widgets.schema_form.shape import Shape
 from workbench.widgets.schema_form.values import read_integer, read_json, read_number, write_json
@@ -49,7 +50,8 @@ class Place:
 
     def take(self, count: int) -> bool:
         fits = self.depth < MAX_DEPTH and count <= self.room[0]
-        self.room[0] -= count * fits
+        if fits:
+            self.room[0] -= count
         return fits
 
 
@@ -123,9 +125,7 @@ class Slot(QWidget):
         self._absence = absence
         self._note = plain_label(wrap=True, muted=True)
         self._note.setMinimumHeight(_ROW_HEIGHT)
-        self._row = QHBoxLayout(self)
-        self._row.setContentsMargins(0, 0, 0, 0)
-        self._row.addWidget(self._note, 1)
+        self._row = hbox((self._note, 1), on=self, margins=0)
         self._start = value
         if value is BLANK and shape.schema.get("default") is not None:
             self._start = shape.schema["default"]
@@ -205,7 +205,7 @@ class ObjectField(QWidget):
         if required and present:
             label = plain_label(title)
         else:
-            self.boxes[name] = label = QCheckBox(title.replace("&", "&&"))
+            self.boxes[name] = label = QCheckBox(plain_caption(title))
             label.setChecked(present)
             label.setAccessibleName(f"Give {place.name}")
             label.toggled.connect(lambda given: slot.set_absence("" if given else absence))
@@ -247,9 +247,7 @@ class ArrayField(QWidget):
         self.add_button = flat_button("Add item", "add")
         self.add_button.setAccessibleName(f"Add to {place.name}")
         self.add_button.clicked.connect(self._grow)
-        self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 0)
-        self._column.setSpacing(4)
+        self._column = vbox(on=self, margins=0, spacing=4)
         self._column.addWidget(self.add_button, 0, Qt.AlignmentFlag.AlignLeft)
         for item in items:
             self._add(item, place)
@@ -267,9 +265,7 @@ class ArrayField(QWidget):
             holder.deleteLater()
             self._place.changed()
 
-        row = QHBoxLayout(holder)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(slot, 1)
+        row = hbox((slot, 1), on=holder, margins=0)
         row.addWidget(icon_button("close", "Remove this item", remove, tint="muted"), 0, _TOP)
         self._column.insertWidget(self._column.count() - 1, holder)
         self.slots.append(slot)
