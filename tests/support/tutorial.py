@@ -68,7 +68,7 @@ class Reader:
         self.window.docks.reveal("Breakpoints")
         self.panels["Breakpoints"].table.topLevelItem(0).setCheckState(0, Qt.CheckState.Unchecked)
         call = self._select(self.faulty, "add_stock")
-        self._inspect("Changes")
+        self.inspect("Changes")
         self.look(self.window, "changes")
         return call
 
@@ -165,7 +165,7 @@ class Reader:
         self._click(conversation.view, conversation.model.index(row))
         return call
 
-    def _inspect(self, page):
+    def inspect(self, page):
         tabs = self.panels["Inspector"].tabs
         (index,) = wait(lambda: [n for n in range(tabs.count()) if tabs.tabText(n) == page], page)
         tabs.setCurrentIndex(index)

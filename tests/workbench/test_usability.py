@@ -9,6 +9,7 @@ from PySide6.QtGui import QShortcut
 from PySide6.QtWidgets import QApplication
 
 from peteos.debug import PERSON
+from tests.support.screenshots.camera import painted_text
 from tests.support.window import named, show_window
 from tests.support.wire import WireServer
 from tests.test_examples import EXAMPLES, play
@@ -173,6 +174,14 @@ def test_a_key_selects_the_only_run_and_fork_follows_the_selection(window, works
     window.docks.reveal("Runs")
     qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Down)
     assert workspace.selection.run == runs.model.runs[0].id and fork.isEnabled()
+
+
+def test_what_does_not_fit_is_shortened(window, qtbot):
+    tokens, model = named(window, "Tokens"), named(window.shell.toolbar, "Model")
+    tokens.setText("2 requests · " + "many tokens" * 30)
+    model.setItemText(0, "a long name " * 9)
+    qtbot.waitUntil(lambda: painted_text(model).endswith("…"))
+    assert tokens.isVisible() and painted_text(tokens) == "2 requests"
 
 
 def test_help_lists_the_keys_of_menus_and_dialogs(window):

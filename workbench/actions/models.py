@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QComboBox, QLabel
 from peteos.debug import PERSON, ModelInfo
 from workbench import theme
 from workbench.actions.shell import Shell
+from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.format import one_line, plain_tip
 from workbench.widgets.listen import listen
 
@@ -18,7 +19,7 @@ def _label(model: ModelInfo) -> str:
 class _ModelChoice:
     def __init__(self, shell: Shell) -> None:
         self._workspace = workspace = shell.workspace
-        self._box = QComboBox()
+        self._box = ComboBox()
         self._box.setAccessibleName("Model")
         self._box.setToolTip("The model for the next run and its sub-agents. No role is changed.")
         self._box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)

@@ -1,6 +1,7 @@
 """The toolbar's count of the selected run's tokens and cost."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
 from workbench.actions.shell import Shell
@@ -11,11 +12,28 @@ from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
 
 
+class _Shrinking(QLabel):
+    """Leaves out its last parts where room is short. A toolbar would hide the whole label."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(1, super().minimumSizeHint().height())
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area, text = self.contentsRect(), self.text()
+        while self.fontMetrics().horizontalAdvance(text) > area.width() and text:
+            text = text.rpartition(" · ")[0]
+        with QPainter(self) as painter:
+            painter.drawText(area, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, text)
+
+
 class _Tokens:
     def __init__(self, shell: Shell) -> None:
         self._workspace = shell.workspace
         self._costs = costs_of(shell.workspace)
-        self._label = QLabel(alignment=Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._label = _Shrinking()
         self._label.setAccessibleName("Tokens")
         self._label.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         shell.toolbar.addWidget(self._label)

@@ -21,6 +21,7 @@ from workbench import theme
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.widgets.banner import Banner
+from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.dialogs import add_shortcut, while_alive
 from workbench.widgets.format import one_line
 from workbench.widgets.labels import plain_label
@@ -59,7 +60,7 @@ def _page(*widgets: QWidget) -> QWidget:
 
 
 def _box(name: str) -> QComboBox:
-    box = QComboBox()
+    box = ComboBox()
     box.setAccessibleName(name)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     return box

@@ -73,7 +73,7 @@ def stand_beside_centre(dialog: QWidget, *, tall: bool = False) -> None:
     wanted, least = dialog.property(_WANTED), dialog.minimumSizeHint()
     centre = (isinstance(window, QMainWindow) and window.centralWidget()) or window
     corner = QPoint(window.width() - 4, window.height() - 4 if tall else centre.geometry().bottom())
-    room = QRect(centre.geometry().topRight() + QPoint(3, 0), corner).translated(window.geometry().topLeft())
+    room = QRect(centre.geometry().topRight() + QPoint(1, 0), corner).translated(window.geometry().topLeft())
     if centre is not window and room.width() >= least.width() and _in_sight(window).contains(room):
         room.adjust(1, _title_bar(window), 0, -4)
         dialog.setGeometry(QRect(room.topLeft(), wanted.boundedTo(room.size()).expandedTo(least)))

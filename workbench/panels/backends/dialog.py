@@ -71,7 +71,7 @@ class BackendsDialog(QDialog):
             banner.details_button.setChecked(True)
         self.list = QListWidget()
         self.list.setAccessibleName("Configured backends")
-        self.list.setStyleSheet("QListWidget::item { padding: 5px 4px; }")
+        self.list.setStyleSheet("QListWidget { outline: none; } QListWidget::item { padding: 5px 4px; }")
         self.list.currentRowChanged.connect(self._row_chosen)
         self.form = Form()
         self.empty = EmptyHint("No backend yet. Press Add, and choose a provider or a server of your own.")

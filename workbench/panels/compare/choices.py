@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QComboBox
 
+from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.format import one_line, plain_tip
 
 
-class Choice(QComboBox):
+class Choice(ComboBox):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)

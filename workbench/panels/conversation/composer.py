@@ -25,6 +25,7 @@ from workbench.state.objects import objects_of
 from workbench.widgets.banner import Banner
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.code_view import typed_text
+from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.format import one_line, plain_caption, plain_tip
 from workbench.widgets.layouts import STRETCH, hbox, vbox
 from workbench.widgets.line import Line, Text
@@ -72,7 +73,7 @@ class PromptEdit(QPlainTextEdit):
             super().keyPressEvent(event)
 
 
-class _Choice(QComboBox):
+class _Choice(ComboBox):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
         self.setAccessibleName(name)

@@ -14,6 +14,7 @@ from workbench.state.objects import objects_of
 from workbench.state.queues import Queues
 from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
+from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.dialogs import while_alive
 from workbench.widgets.format import one_line
 from workbench.widgets.labels import plain_label
@@ -67,7 +68,7 @@ class QueuePanel(TablePanel):
         self._shown: dict[str, MessageQueued] = {}
         self._wanted = ""
         """The run that is addressed."""
-        self.target = QComboBox(minimumContentsLength=24)
+        self.target = ComboBox(minimumContentsLength=24)
         self.target.setAccessibleName("Agent to send to")
         self.target.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.text = QLineEdit(placeholderText="A message for its next step")

@@ -10,6 +10,7 @@ from peteos.trace import ERROR_STATUSES, Query, recent_objects
 from workbench import theme
 from workbench.state import Workspace
 from workbench.state.objects import objects_of
+from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.format import one_line, plain_tip
 
 Choices = Iterable[tuple[str, Any]]
@@ -45,7 +46,7 @@ _DURATIONS: dict[str, tuple[int, int | None]] = {
 }
 
 
-class Filter(QComboBox):
+class Filter(ComboBox):
     """Its first choice is no filter. The others are listed afresh when it is about to be used."""
 
     def __init__(self, noun: str, choices: Callable[[], Choices]) -> None:

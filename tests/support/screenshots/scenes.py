@@ -1,0 +1,237 @@
+"""What happens in the window before each picture."""
+
+import json
+import os
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+from peteos.backends import reset_config
+from peteos.backends.model import use_model
+from peteos.debug import PERSON
+from peteos.debug.attach import Child, RunProgram
+from peteos.events import Usage
+from peteos.testing import calls, says
+from tests.support.screenshots.camera import side_by_side
+from tests.support.spending import billed
+from tests.support.tutorial import Reader, pause, wait
+from tests.support.wire import WireServer
+from tests.test_examples import EXAMPLES, play
+from workbench.panels.answer import AnswerDialog
+from workbench.panels.backends import BackendsDialog
+from workbench.state import Selection
+from workbench.state.subject import selection_of
+
+PANTRY = """
+import logging
+from peteos import AgenticObject, tool
+
+STOCK = {"egg": 4, "leek": 2}
+print("In stock:", STOCK)
+logging.getLogger("pantry").warning("The last count is 3 days old.")
+
+class Pantry(AgenticObject):
+    "You answer questions about what is in the pantry."
+    @tool
+    def count(self, item: str) -> int:
+        "How many of an item are left."
+        return STOCK.get(item, 0)
+"""
+
+
+def _configure(*backends):
+    Path(os.environ["PETEOS_CONFIG"]).write_text(json.dumps({"backends": backends}), encoding="utf-8")
+    reset_config()
+
+
+@contextmanager
+def _backend():
+    """A server that plays the model of docs/examples."""
+    with WireServer(play, models=("scripted-small", "scripted-large")) as server:
+        _configure({"name": "local", "url": server.url})
+        try:
+            yield
+        finally:
+            _configure()
+
+
+def _copy(example):
+    """Under the home folder, the window shows its path from `~`."""
+    return str(shutil.copy(EXAMPLES / example, Path(os.environ["PETEOS_CONFIG"]).parent))
+
+
+def _open(workspace, file, name):
+    """Open an example, and select one of its classes."""
+    opened = []
+    workspace.open_target(_copy(file), opened.append)
+    wait(lambda: opened and not workspace.working, file)
+    (info,) = [info for info in opened[0].classes if info.name == name]
+    workspace.select(Selection(class_id=info.id))
+    return info
+
+
+def _send(workspace, info, prompt, arguments="", schema=""):
+    workspace.create_instance(info.id, arguments, lambda made: workspace.start_run(made, prompt, schema))
+
+
+def _asks(window):
+    return window.approval.isVisible() and window.approval.allow.isEnabled()
+
+
+def _allow_until(window, condition, what):
+    def reached():
+        if _asks(window) and not condition():
+            window.approval.allow.click()
+        return condition()
+
+    wait(reached, what)
+    pause(300)
+
+
+def _allow_all(window):
+    _allow_until(window, lambda: not window.workspace.working, "the run's end")
+
+
+def _select_call(workspace, tool):
+    *_, call = (span for span in workspace.trace.spans() if (span.kind, span.name) == ("tool", tool))
+    workspace.select(selection_of(workspace, call))
+    return call
+
+
+def tutorial(camera):
+    with camera.window() as window:
+        reader = Reader(window, lambda widget, name: camera.take(f"tutorial-{name}", widget))
+        reader.run()
+        reader.break_before_the_call()
+        reader.see_the_change()
+        reader.fork()
+        window.docks.panels["Conversation"].view.scrollToTop()
+        camera.take("forks", window)
+        reader.fix_the_role()
+        reader.compare()
+        reader.run_trials()
+        reader.export(camera.scratch / "test_stockroom.py")
+
+
+def demo(camera):
+    with camera.window((1360, 850)) as window:
+        workspace, actions = window.workspace, window.shell.actions
+        actions["Run the demo"].trigger()
+        wait(lambda: _asks(window), "an approval")
+        camera.take("approval", window.approval)
+        _allow_all(window)
+        refund = _select_call(workspace, "refund")
+        camera.take("workbench", window)
+
+        actions["Dark theme"].trigger()
+        request = next(span for span in workspace.trace.items(refund.run) if span.kind == "model")
+        workspace.select(selection_of(workspace, request))
+        Reader(window).inspect("Request")
+        wait(window.docks.panels["Inspector"].page.code.isVisible, "the request")
+        camera.take("workbench-dark", window)
+        actions["Light theme"].trigger()
+
+        workspace.model = PERSON.id
+        workspace.models_changed.emit()
+        workspace.start_run(refund.object, "Refund $9 on order A-7731: it came late.")
+        dialog = window.findChild(AnswerDialog)
+        wait(dialog.isVisible, "a question to the user")
+        dialog.reply.add_call("refund")
+        camera.take("answer", window, dialog)
+        workspace.stop()
+
+        target = camera.scratch / "pantry.py"
+        target.write_text(PANTRY, encoding="utf-8")
+        workspace.open_target(str(target))
+        workspace.select(selection_of(workspace, refund))
+        wait(lambda: not workspace.working, "the import")
+        target.write_text(PANTRY.replace("pantry.", "larder."), encoding="utf-8")
+        actions["Console"].trigger()
+        pause(1000)
+        camera.take("importing", window)
+
+
+def attach(camera):
+    with _backend(), camera.window(child=Child()) as window:
+        window.workspace.send(RunProgram(_copy("support_desk.py"), ()))
+        _allow_until(window, lambda: _asks(window) and window.approval.tool.text() == "refund", "the refund")
+        camera.take("attach", window, window.approval)
+        _allow_until(window, lambda: "(ended)" in window.windowTitle(), "the program's end")
+
+
+def backends(camera):
+    with _backend(), camera.window() as window:
+        _open(window.workspace, "research_team.py", "Editor")
+        window.shell.actions["Backends"].trigger()
+        dialog = window.findChild(BackendsDialog)
+        wait(lambda: not window.workspace.working, "the backend's models")
+        dialog.results.setCurrentIndex(1)
+        camera.take("backends", dialog)
+
+
+def inspector(camera):
+    with _backend(), camera.window() as window:
+        _open(window.workspace, "support_desk.py", "SupportDesk")
+        pages = []
+        for page in ("Class", "Prompt", "Tools"):
+            Reader(window).inspect(page)
+            wait(lambda: not window.workspace.working, page)
+            pages.append(camera.look(window.docks.panels["Inspector"]))
+        camera.save("class", side_by_side(pages))
+
+
+def code(camera):
+    with _backend(), camera.window((1360, 850)) as window:
+        workspace = window.workspace
+        cleaner = _open(workspace, "data_cleaner.py", "DataCleaner")
+        _send(workspace, cleaner, "Clean the price list.", schema="data_cleaner:Report")
+        _allow_all(window)
+        _select_call(workspace, "python_exec")
+        camera.take("code", window)
+
+
+def cost(camera):
+    replies = [
+        (calls("read_ticket", ticket=2), Usage(4000, 60, 0, 3000)),
+        (says("Boil it with vinegar and water, then rinse it twice."), Usage(4200, 90, 3000)),
+    ]
+    with _backend(), camera.window() as window:
+        workspace = window.workspace
+        with use_model(billed("anthropic", "claude-sonnet-4-5", *replies), everywhere=True):
+            desk = _open(workspace, "support_desk.py", "SupportDesk")
+            _send(workspace, desk, "Answer ticket 2.", "':memory:'")
+            _allow_all(window)
+        wait(lambda: "$" in window.docks.panels["Inspector"].summary.text(), "the cost")
+        camera.take("cost", window)
+
+
+def queue(camera):
+    with _backend(), camera.window() as window:
+        workspace, panel = window.workspace, window.docks.panels["Queue"]
+        desk = _open(workspace, "support_desk.py", "SupportDesk")
+        window.shell.actions["Pause"].trigger()
+        _send(workspace, desk, "Settle ticket 1.", "':memory:'")
+        wait(window.shell.actions["Continue"].isEnabled, "the pause")
+        window.docks.reveal("Queue")
+        for text in ("Offer a new lid before a refund.", "Keep the reply short."):
+            panel.text.setText(text)
+            wait(panel.send_button.isEnabled, "a running agent")
+            panel.send_button.click()
+        wait(lambda: panel.table.topLevelItemCount() == 2, "both messages")
+        camera.take("queue", window)
+        workspace.stop()
+        wait(lambda: not workspace.working, "the run's end")
+
+
+_STEPS = ("breakpoint", "changes", "fork", "role", "compare", "trials", "export")
+PICTURES = {
+    demo: ("approval", "workbench", "workbench-dark", "answer", "importing"),
+    tutorial: ("forks", *(f"tutorial-{step}" for step in _STEPS)),
+    attach: ("attach",),
+    backends: ("backends",),
+    inspector: ("class",),
+    code: ("code",),
+    cost: ("cost",),
+    queue: ("queue",),
+}
+"""Each scene, and the pictures that it takes."""
