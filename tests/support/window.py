@@ -20,3 +20,12 @@ def show_window(qtbot, workspace, *, wide=False):
 
 def named(parent, name, kind=QWidget):
     return next(widget for widget in parent.findChildren(kind) if widget.accessibleName() == name)
+
+
+def tab_titles(inspector):
+    return [inspector.tabs.tabText(number) for number in range(inspector.tabs.count())]
+
+
+def open_page(inspector, title):
+    inspector.tabs.setCurrentIndex(tab_titles(inspector).index(title))
+    return inspector.page

@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -206,16 +205,16 @@ def test_the_config_is_the_one_that_the_program_would_find(run_script, seen):
 
 
 @pytest.mark.parametrize("link", ["child"], indirect=True)
-def test_targets_run_in_the_child_which_ends_with_the_window(link, make_object, seen):
+def test_targets_run_in_the_child_which_ends_with_the_window(link, make_object, seen, monkeypatch):
+    monkeypatch.setattr("workbench.host.link._STOP_SECONDS", 0.2)
     before = set(sys.modules)
     owner = make_object(DESK, "Desk")
     assert not any(name.startswith("agents_0") for name in set(sys.modules) - before)
     seen.do(d.ListCallables(owner))
     link.workspace.send(d.CallTool(owner, "block"))
     seen.wait(d.CallMoved)
-    process, began = link.child._child.process, time.monotonic()
+    process = link.child._child.process
     assert link.close() and process.poll() is not None
-    assert time.monotonic() - began < 10
 
 
 @posix

@@ -1,16 +1,16 @@
 """What calls changed, in the real window: live, attached, and from a saved trace."""
 
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 
 from peteos.backends import use_model
 from peteos.testing import ScriptedModel, calls, says
 from peteos.trace import save_runs
+from tests.support.window import open_page, show_window
 from workbench.host import open_workspace
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.state import Selection
 from workbench.state.subject import selection_of
-from workbench.window import MainWindow
 
 SHOP = """
     import sqlite3
@@ -61,9 +61,7 @@ PLACE = 'orders[0]: added Order(total=25, status="<b>new</b>")'
 class User:
     def __init__(self, qtbot, workspace):
         self.qtbot, self.workspace = qtbot, workspace
-        self.window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-        qtbot.addWidget(self.window)
-        self.window.show()
+        self.window = show_window(qtbot, workspace)
         self.inspector = self.window.shell.panel(InspectorPanel)
 
     def finished_run(self):
@@ -73,9 +71,7 @@ class User:
 
     def page(self, selection, title):
         self.workspace.select(selection)
-        tabs = self.inspector.tabs
-        tabs.setCurrentIndex([tabs.tabText(n) for n in range(tabs.count())].index(title))
-        return self.inspector.page
+        return open_page(self.inspector, title)
 
     def cards(self):
         model = self.window.shell.panel(ConversationPanel).model

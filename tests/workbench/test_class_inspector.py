@@ -4,16 +4,16 @@ import sys
 import threading
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 
 from peteos import Role, RoleManager
 from peteos.debug import InspectClass
 from tests.support.driver import write
 from tests.support.mistaken import SHOP, crowd
+from tests.support.window import show_window, tab_titles
 from tests.support.wire import WireServer
 from workbench.panels.call_tool import CallDialog
 from workbench.state import Selection
-from workbench.window import MainWindow
 
 
 class User:
@@ -32,7 +32,7 @@ class User:
 
     def tab(self, title):
         tabs = self.inspector.tabs
-        number = [tabs.tabText(n) for n in range(tabs.count())].index(title)
+        number = tab_titles(self.inspector).index(title)
         self.qtbot.mouseClick(tabs, Qt.MouseButton.LeftButton, pos=tabs.tabRect(number).center())
         self.qtbot.waitUntil(lambda: not self.inspector.page.hint.isVisible())
         return self.inspector.page
@@ -52,11 +52,8 @@ def rows(page):
 
 @pytest.fixture
 def user(qtbot, workspace):
-    window = MainWindow(workspace, QSettings("settings.ini", QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
-    window.resize(1280, 720)
-    with qtbot.waitActive(window):
-        window.show()
+    window = show_window(qtbot, workspace, wide=True)
+    qtbot.waitUntil(window.isActiveWindow)
     yield User(qtbot, window)
     sys.modules.pop("on_show", None)
 

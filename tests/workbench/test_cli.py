@@ -23,6 +23,8 @@ import asyncio, threading, time
 from PySide6.QtCore import QMetaObject
 from PySide6.QtWidgets import QApplication, QMainWindow
 from peteos import AgenticObject, agentic_object, tool
+from workbench import app
+from workbench.host import link
 
 def begin(close):
     if close:
@@ -42,11 +44,13 @@ class Slow(AgenticObject):
 
     @tool
     def blocks(self, close: bool):
+        link._STOP_SECONDS = 0.2
         begin(close)
         time.sleep(600)
 
     @tool
     async def leaves_a_thread(self, close: bool):
+        app._CLOSE_SECONDS = 0.5
         threading.Thread(target=time.sleep, args=(600,), daemon=False).start()
         begin(close)
         await asyncio.sleep(600)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from peteos.backends import use_model
 from peteos.testing import ScriptedModel, calls, says
-from tests.support.window import show_window
+from tests.support.window import open_page, show_window, tab_titles
 from workbench import theme
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
@@ -113,7 +113,7 @@ class User:
         return self.card(kind).pictures
 
     def tabs(self):
-        return [self.inspector.tabs.tabText(n) for n in range(self.inspector.tabs.count())]
+        return tab_titles(self.inspector)
 
     def functions(self):
         model, tree = self.objects.model, self.objects.tree
@@ -251,8 +251,7 @@ def test_images_of_a_prompt_a_result_and_a_queued_message(user, qtbot, chart):
         assert user.conversation.view.rowHeight(row) > 110
     for kind in ("prompt", "message", "queue", "tool"):
         user.workspace.select(user.card(kind).selection)
-        user.inspector.tabs.setCurrentIndex(user.tabs().index("Media"))
-        wall = user.inspector.page.wall
+        wall = open_page(user.inspector, "Media").wall
         qtbot.waitUntil(lambda wall=wall: "chart.png · 1,200" in wall.accessibleDescription())
         ((picture, place),) = wall.gallery.places
         assert picture.image.width() == 1200 and place.right() < wall.width()

@@ -5,8 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from peteos.debug import Breakpoint
-from tests.support.window import show_window
-from workbench.panels.inspector.classes.tools import ToolsPage
+from tests.support.window import open_page, show_window, tab_titles
 from workbench.state.breakpoints import Breakpoints, breakpoints_of
 from workbench.state.objects import Status, objects_of
 from workbench.state.pauses import pauses_of
@@ -231,10 +230,9 @@ def test_the_toolbar_fits_1280_pixels(user, workspace):
 
 def test_the_dot_on_a_tools_page_toggles_its_breakpoint(user, workspace, make_object):
     make_object(DESK, "Desk")
-    tabs = user.panels["Inspector"].tabs
-    user.until(lambda: "Tools" in map(tabs.tabText, range(tabs.count())))
-    tabs.setCurrentIndex([*map(tabs.tabText, range(tabs.count()))].index("Tools"))
-    rows = user.window.findChild(ToolsPage).rows
+    inspector = user.panels["Inspector"]
+    user.until(lambda: "Tools" in tab_titles(inspector))
+    rows = open_page(inspector, "Tools").rows
     user.until(lambda: rows.model().rowCount())
     rows.clicked.emit(rows.model().index(0))
     dot = user.find("Break before this tool, or stop doing so")

@@ -146,7 +146,10 @@ def test_stop_while_the_model_streams_and_then_go_on(user, qtbot):
 CLOSER = """
     from PySide6.QtWidgets import QApplication
     from workbench import app
+    from workbench.host import link, watchdog
     from workbench.window import MainWindow
+
+    watchdog.BUSY_SECONDS = link._STOP_SECONDS = 0.2
 
     def start(workspace):
         def close(busy):

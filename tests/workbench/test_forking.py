@@ -5,12 +5,13 @@ import random
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 
 from peteos import debug as d
 from peteos.trace import ReplayPlan, Span, TraceError, delete_runs
 from tests.support.forking import TILL
 from tests.support.traces import write_trace
+from tests.support.window import named, show_window
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.fork import ForkDialog
 from workbench.panels.runs import RunsPanel
@@ -18,15 +19,12 @@ from workbench.state.forks import under_origins
 from workbench.state.library import library_of
 from workbench.state.subject import selection_of
 from workbench.widgets.banner import Banner
-from workbench.window import MainWindow
 
 
 class User:
     def __init__(self, workspace, qtbot):
         self.workspace, self.trace, self._qtbot = workspace, workspace.trace, qtbot
-        self.window = MainWindow(workspace, QSettings("window.ini", QSettings.Format.IniFormat))
-        qtbot.addWidget(self.window)
-        self.window.show()
+        self.window = show_window(qtbot, workspace)
         self.action = self.window.shell.actions["Fork"]
         self.runs = self.window.shell.panel(RunsPanel).model
 
@@ -48,14 +46,13 @@ class User:
     def open(self):
         self.wait(self.action.isEnabled)
         self.action.trigger()
-        return self.wait(lambda: [each for each in self.window.findChildren(ForkDialog) if each.isVisible()])[
-            0
-        ]
+        shown = self.wait(lambda: [each for each in self.window.findChildren(ForkDialog) if each.isVisible()])
+        return shown[0]
 
     def reason(self):
         self.wait(lambda: not self.action.isEnabled())
         self.window.shell.actions["Why is Fork disabled?"].trigger()
-        (banner,) = [each for each in self.window.findChildren(Banner) if each.accessibleName() == "Fork"]
+        banner = named(self.window, "Fork", Banner)
         assert banner.isVisible()
         return banner.message.text()
 

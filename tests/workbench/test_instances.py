@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from peteos.testing import ScriptedModel, answers, calls, says
 from tests.support.driver import write
 from tests.support.shop import SHOP
-from tests.support.window import show_window
+from tests.support.window import open_page, show_window
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.panels.objects import ObjectsPanel
@@ -60,11 +60,9 @@ class User:
         return [(row.data(), row.data(NOTE_ROLE)) for row in rows if not tree.isRowHidden(row.row(), TOP)]
 
     def attributes(self):
-        inspector = self.window.shell.panel(InspectorPanel)
-        titles = [inspector.tabs.tabText(n) for n in range(inspector.tabs.count())]
-        inspector.tabs.setCurrentIndex(titles.index("Attributes"))
+        page = open_page(self.window.shell.panel(InspectorPanel), "Attributes")
         self.settle()
-        return inspector.page
+        return page
 
     def outcome(self):
         trace = self.workspace.trace

@@ -55,7 +55,8 @@ class Bench:
 
 
 @pytest.fixture
-def bench(link, qtbot):
+def bench(link, qtbot, monkeypatch):
+    monkeypatch.setattr("workbench.panels.shelf._IDLE_MS", 100)
     return Bench(link, qtbot)
 
 

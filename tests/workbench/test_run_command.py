@@ -90,7 +90,7 @@ def test_the_window_changes_nothing_that_the_program_sees():
         process.stdin.flush()
         assert process.stdout.read(len(out)) == out
         with pytest.raises(subprocess.TimeoutExpired):
-            process.wait(1)
+            process.wait(0.3)
         process.send_signal(signal.SIGINT)  # With the program over, it closes the window.
         assert process.wait(20) == code
         assert err in process.stderr.read().decode()
@@ -115,7 +115,7 @@ def test_ctrl_c_goes_to_the_program_and_the_window_stays():
         os.killpg(process.pid, signal.SIGINT)
         assert any(line == b"KeyboardInterrupt\n" for line in process.stderr)
         with pytest.raises(subprocess.TimeoutExpired):
-            process.wait(1)
+            process.wait(0.3)
         process.terminate()
         assert process.wait(20) == 130
     assert [each.status for each in runs_in("out.ptrace")] == ["cancelled"]

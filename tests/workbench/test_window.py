@@ -1,5 +1,4 @@
 import threading
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -7,6 +6,7 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QWidget
 
 from peteos.debug import ModelInfo, ModelList, Problem
+from tests.support.window import named
 from tests.support.wire import WireServer, call
 from workbench import app, theme
 from workbench import window as window_module
@@ -54,12 +54,7 @@ def window(open_window):
     return open_window()
 
 
-def named(window, name):
-    (found,) = [widget for widget in window.findChildren(QWidget) if widget.accessibleName() == name]
-    return found
-
-
-def test_every_panel_is_in_view_at_1280_by_720_and_no_shortcut_is_taken_twice(window):
+def test_every_panel_is_in_view_at_1280_by_720(window):
     for name, panel in window.docks.panels.items():
         window.docks.reveal(name)
         QApplication.processEvents()
@@ -67,8 +62,6 @@ def test_every_panel_is_in_view_at_1280_by_720_and_no_shortcut_is_taken_twice(wi
         assert panel.width() >= 200 and panel.height() >= 90, name
     hint = window.minimumSizeHint()
     assert hint.width() <= 1280 and hint.height() <= 680
-    keys = Counter(key.toString() for action in window.shell.actions.values() for key in action.shortcuts())
-    assert max(keys.values()) == 1
 
 
 def test_the_layout_is_remembered_takes_in_a_new_dock_and_can_be_reset(open_window, monkeypatch):

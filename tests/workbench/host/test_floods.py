@@ -37,13 +37,13 @@ def test_runs_that_the_list_lets_go_are_fetched_again(qtbot, tmp_path, monkeypat
         assert model.runs == stored
 
 
-def test_a_long_timer_fires_and_a_cancelled_one_is_let_go_at_once(qtbot):
+def test_a_timer_fires_and_a_cancelled_one_is_let_go_at_once(qtbot):
     fired, cancelled = [], []
 
     def set_timers():
         loop = asyncio.get_running_loop()
-        loop.call_later(1, fired.append, "kept")
-        for delay in (1, 300):
+        loop.call_later(0.05, fired.append, "kept")
+        for delay in (0.02, 300):
             handle = loop.call_later(delay, fired.append, "cancelled")
             handle.cancel()
             cancelled.append(weakref.ref(handle))

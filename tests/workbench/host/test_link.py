@@ -14,7 +14,7 @@ from peteos.trace import Trace
 from tests.support.driver import write
 from tests.support.wire import Call, Turn, WireServer, call
 from workbench.host import watchdog
-from workbench.state import Selection
+from workbench.state import DEMO, Selection
 
 DESK = """
     import asyncio, sys, threading
@@ -135,9 +135,12 @@ def test_closing_denies_and_leaves_one_whole_file(qtbot, link, workspace, desk, 
     assert (statuses["run"], statuses["approval"]) == ("cancelled", "denied")
 
 
-def test_only_the_demo_defaults_to_its_script(qtbot, workspace, desk):
+def test_only_the_demo_defaults_to_its_script(qtbot, workspace, desk, monkeypatch):
     notices, batches = collect(workspace.notices), collect(workspace.events)
     workspace.model = "mine"
+    with qtbot.waitCallback() as opened:
+        workspace.open_target(DEMO, opened)
+    monkeypatch.setattr(sys.modules["demo_model"].MODEL, "_pause", 0)
     workspace.run_demo()
     qtbot.waitUntil(lambda: any(isinstance(notice, ApprovalNeeded) for notice in notices), timeout=20_000)
     (scripted,) = workspace.models.models

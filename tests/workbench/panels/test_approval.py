@@ -53,9 +53,9 @@ def test_it_shows_the_call_as_text_without_taking_over(bench):
     assert bench.workspace.selection == Selection(object="Till", run="run", span="a")
 
 
-@pytest.mark.parametrize(("button", "verdict"), [(name, name) for name in ("allow", "allow_for_run", "deny")])
-def test_a_double_click_answers_one_request(qtbot, bench, button, verdict):
-    button = getattr(bench.dialog, button)
+@pytest.mark.parametrize("verdict", ["allow", "allow_for_run", "deny"])
+def test_a_double_click_answers_one_request(qtbot, bench, verdict):
+    button = getattr(bench.dialog, verdict)
     bench.ask("ab")
     qtbot.waitUntil(button.isEnabled)
     for _ in range(2):

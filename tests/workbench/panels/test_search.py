@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from peteos.trace import SearchIndex, SpanKind, TraceWriter, delete_runs
 from tests.support.tape import Tape
 from tests.support.traces import write_trace
-from tests.support.window import named, show_window
+from tests.support.window import named, open_page, show_window
 from workbench.panels.search import hits as hits_module
 from workbench.panels.search import panel as panel_module
 from workbench.state.subject import selection_of
@@ -56,11 +56,7 @@ def choose(box, label):
 
 def open_tab(window, span, title):
     window.workspace.select(selection_of(window.workspace, span))
-    inspector = window.docks.panels["Inspector"]
-    inspector.tabs.setCurrentIndex(
-        [inspector.tabs.tabText(n) for n in range(inspector.tabs.count())].index(title)
-    )
-    return inspector.page
+    return open_page(window.docks.panels["Inspector"], title)
 
 
 def test_a_hit_is_selected_in_every_panel(window, panel, hits, qtbot, qtmodeltester):

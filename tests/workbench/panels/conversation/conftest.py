@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QSplitter, QWidget
 from peteos.backends import use_model
 from peteos.debug import ApprovalNeeded
 from peteos.testing import ScriptedModel
+from tests.support.window import open_page
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.panels.runs import RunsPanel
@@ -131,9 +132,7 @@ class Bench:
         self.qtbot.mouseClick(self.view.viewport(), Qt.MouseButton.LeftButton, pos=area.center())
 
     def tab(self, title):
-        tabs = self.inspector.tabs
-        tabs.setCurrentIndex([tabs.tabText(n) for n in range(tabs.count())].index(title))
-        return self.inspector.page
+        return open_page(self.inspector, title)
 
 
 @pytest.fixture

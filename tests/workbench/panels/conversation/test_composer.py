@@ -7,9 +7,7 @@ from workbench.state import Selection
 
 
 def select_class(bench, name):
-    (info,) = [
-        info for each in bench.workspace.imports.values() for info in each.classes if info.name == name
-    ]
+    (info,) = [info for info in bench.workspace.classes if info.name == name]
     bench.workspace.select(Selection(class_id=info.id))
 
 

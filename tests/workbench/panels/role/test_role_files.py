@@ -51,7 +51,8 @@ def test_saving_keeps_files_and_keys_and_asks_about_comments(editor):
     assert Path("roles/Desk/notes.txt").read_text() == "Mine"
 
 
-def test_outside_edits_are_picked_up(editor, qtbot):
+def test_outside_edits_are_picked_up(editor, qtbot, monkeypatch):
+    monkeypatch.setattr("peteos.debug.areas.roles._LOOK_SECONDS", 0.02)
     write(PROMPT, "One.")
     editor.open_folder()
     write(PROMPT, "Two, longer.")
