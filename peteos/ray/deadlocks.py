@@ -13,7 +13,6 @@ from weakref import WeakSet, WeakValueDictionary
 
 from peteos.engine import Runner
 from peteos.engine.agent import Agent
-from peteos.engine.lock import Claim
 from peteos.errors import RemoteError
 from peteos.ray.calling import calls_of
 from peteos.ray.messages import Probe
@@ -27,14 +26,15 @@ _AGAIN_SECONDS = 0.5
 class Deadlocks:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._runs: WeakValueDictionary[Claim | str, Runner] = WeakValueDictionary()
+        self._runs: WeakValueDictionary[int | str, Runner] = WeakValueDictionary()
+        """By id, and by the address of the claim, which would keep its run alive through a failed task."""
         self._watching: dict[Agent, tuple[asyncio.Task[None], asyncio.Event]] = {}
 
     def note(self, run: Runner, above: tuple[str, ...]) -> None:
         """Called as any run starts, on its own thread. `above` are its callers, if they are elsewhere."""
         if nearest := next(filter(None, map(self._runs.get, reversed(above))), None):
             nearest.notes.setdefault(Deadlocks, WeakSet()).add(run)
-        self._runs[run.claim] = self._runs[run.id] = run
+        self._runs[id(run.claim)] = self._runs[run.id] = run
         if run.agent.lock.holder:
             self._loop.call_soon_threadsafe(self._look, run)
 
@@ -50,7 +50,7 @@ class Deadlocks:
                 news.clear()
                 path = await self.search(self._holder(agent), Probe(agent.id)) if lock.waiters else ()
                 for claim in list(lock.waiters) if path and lock.holder is holder else ():
-                    if (run := self._runs.get(claim)) and run.id == path[-1][0]:
+                    if (run := self._runs.get(id(claim))) and run.id == path[-1][0]:
                         lock.refuse(claim, [name for (_, name), _ in groupby(step[1:] for step in path)])
                         news.set()
                 with suppress(TimeoutError):
@@ -59,7 +59,7 @@ class Deadlocks:
             del self._watching[agent]
 
     def _holder(self, agent: Agent) -> list[Runner]:
-        run = agent.lock.holder and self._runs.get(agent.lock.holder)
+        run = self._runs.get(id(agent.lock.holder))
         return [run] if run else []
 
     async def search(self, runs: Iterable[Runner], probe: Probe) -> Path:

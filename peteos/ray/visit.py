@@ -18,7 +18,7 @@ from peteos.engine.hooks import combine
 from peteos.engine.requests import lenders
 from peteos.engine.runner import calling
 from peteos.errors import RemoteError
-from peteos.events import Event, MessageAdded, observe
+from peteos.events import Event, MessageAdded, RunFinished, observe
 from peteos.ray import messages as m
 from peteos.ray.outbox import Outbox
 from peteos.ray.parcels import Parcel, pack, unpack_error
@@ -104,6 +104,8 @@ class Visit:
             self._sent.setdefault(event.message.id, event.message)
         elif precedes_user_code(event) and not ((run := calling()[0]) and run.agent.is_remote):
             self.outbox.flush()
+        elif isinstance(event, RunFinished) and any(top.agent.lock.waiters for top in self.tops):
+            self.outbox.flush()  # Or the next run's events, in another call, would overtake these.
 
     async def _ask(
         self, about: Any, parcel: Parcel | None = None, request: ApprovalRequest | None = None
@@ -128,7 +130,10 @@ class Visit:
     async def _approve(self, request: ApprovalRequest) -> Decision:
         tool = request.tool_name, request.description, request.schema
         about = m.Approve(request.id, *tool, request.arguments, request.always_asks)
-        answer = await self._ask(about, request=request)
+        try:
+            answer = await self._ask(about, request=request)
+        except RemoteError as error:  # The caller has gone, which is no approver's failure.
+            answer = str(error)
         return request.deny(answer) if isinstance(answer, str) else request.allow(answer)
 
     async def _call_hooks(self, name: str, data: dict[str, Any]) -> Any:

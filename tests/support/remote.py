@@ -7,12 +7,14 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 
 from peteos import AgenticObject, agentic_object, tool
 from peteos import events as ev
+from peteos.engine.runner import calling
 from peteos.ray import actor, apply, remote
 from peteos.testing import calls, says
 
@@ -205,6 +207,20 @@ def side_threads(_):
 def block_between(billing, folder):
     (folder / "blocked").touch()
     billing.block_until(folder / "go")
+
+
+async def keeps_a_failed_run(billing):
+    runs = []
+
+    def refuse(_):
+        runs.append(weakref.ref(calling()[0]))
+        raise OddError(1, "the door")
+
+    run = billing.invoke_agent("Hi", hooks={"on_invoke": [refuse]})
+    await asyncio.gather(run, return_exceptions=True)
+    await asyncio.sleep(0)
+    gc.collect()
+    return runs[0]() is not None
 
 
 def fail(_):

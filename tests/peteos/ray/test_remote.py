@@ -103,6 +103,10 @@ async def test_exceptions_keep_their_types(seen):
     assert_whole(seen)
 
 
+async def test_an_actor_keeps_no_run_that_failed_in_a_task_of_its_own():
+    assert not await apply(remote(Billing)(), support.keeps_a_failed_run)
+
+
 async def test_what_cannot_travel_fails_alone():
     billing = remote(Billing)()
     with pytest.raises(RemoteError, match="Billing or an argument cannot be pickled"):
@@ -562,10 +566,12 @@ async def test_of_runs_that_cross_one_is_refused_and_the_others_finish(monkeypat
     await apply(ring[0], setattr, "peer", None)
 
 
-async def test_runs_that_only_queue_all_finish():
-    billing = remote(Billing)()
-    left = await asyncio.gather(*[billing.invoke_agent(do("refund", amount=1)) for _ in range(20)])
+async def test_runs_that_only_queue_all_finish(seen):
+    billing, prompt = remote(Billing)(), do("refund", amount=1)
+    left = await asyncio.gather(*[billing.invoke_agent(prompt, persistent_thread_id="t") for _ in range(20)])
     assert sorted(map(int, left)) == list(range(80, 100))
+    added = of(seen, ev.MessageAdded)
+    assert {event.previous for event in added} <= {"", *(event.message.id for event in added)}
 
 
 async def test_what_would_miss_the_real_object_is_refused():
