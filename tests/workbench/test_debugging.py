@@ -239,3 +239,18 @@ def test_the_dot_on_a_tools_page_toggles_its_breakpoint(user, workspace, make_ob
     for expected in ([("Desk", "pay")], []):
         dot.click()
         assert [(b.class_name, b.tool) for b in breakpoints_of(workspace).all.values()] == expected
+
+
+def test_keys_alone_add_a_breakpoint_and_reach_its_row(user, make_object):
+    make_object(DESK, "Desk")
+    user.act("Add a breakpoint")
+    tool, panel = user.find("Breakpoint").tool, user.panels["Breakpoints"]
+    user.until(lambda: "pay" in tool.completer().model().stringList())
+    user.qtbot.keyClicks(tool, "pay")
+    assert tool.completer().popup().isVisible()
+    user.qtbot.keyClick(tool.completer().popup(), Qt.Key.Key_Return)
+    user.until(lambda: panel.table.topLevelItemCount() == 1)
+    panel.table.setCurrentItem(panel.table.topLevelItem(0))
+    panel.table.clearSelection()
+    user.qtbot.keyClick(panel.table, Qt.Key.Key_Down)
+    assert panel.chosen

@@ -47,7 +47,8 @@ class BreakpointDialog(QDialog):
         self._list_owners()
         self.tool = QLineEdit(start.tool, placeholderText="Any tool")
         self._tools = QStringListModel(self)
-        self.tool.setCompleter(QCompleter(self._tools, self))
+        self._completer = QCompleter(self._tools, self)
+        self.tool.setCompleter(self._completer)
         self.attribute = QLineEdit(start.attribute, placeholderText="Such as orders[3].status")
         self.condition = QLineEdit(start.condition, placeholderText="Optional, such as args.amount > 100")
         self.names, self.error = plain_label(wrap=True, muted=True), plain_label(wrap=True, tint="error")
@@ -76,6 +77,7 @@ class BreakpointDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
+        self.tool.returnPressed.connect(self._on_enter)
         self.when.currentIndexChanged.connect(self._adapt)
         self.owner.currentIndexChanged.connect(self._ask_tools)
         self._adapt()
@@ -84,6 +86,11 @@ class BreakpointDialog(QDialog):
         next(
             each for each in (self.tool, self.attribute, self.condition) if form.isRowVisible(each)
         ).setFocus()
+
+    def _on_enter(self) -> None:
+        """The list of suggestions would swallow it, even with none of them chosen."""
+        if (popup := self._completer.popup()) and popup.isVisible() and not popup.currentIndex().isValid():
+            self.accept()
 
     def _list_owners(self) -> None:
         workspace, start, name = self._workspace, self._start, objects_of(self._workspace).name

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from workbench.widgets.empty import EmptyHint
+from workbench.widgets.focus import select_on_key
 from workbench.widgets.format import one_line, plain_tip
 from workbench.widgets.layouts import hbox, vbox
 
@@ -26,6 +28,10 @@ def id_of(item: QTreeWidgetItem | None) -> str:
 
 class FlatTable(QTreeWidget):
     """A class of its own, for the style sheet."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        super().keyPressEvent(event)
+        select_on_key(self, event)
 
 
 class TablePanel(QWidget):
