@@ -14,7 +14,8 @@ from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
 from workbench.panels.objects import ObjectsPanel
 from workbench.state import Selection
-from workbench.widgets.noted_tree import NOTE_ROLE, TOP
+from workbench.widgets.items import TOP
+from workbench.widgets.noted_tree import NOTE_ROLE
 
 
 class User:

@@ -28,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="peteos-workbench",
         description="Debug Python objects that have their own agents.\n"
         "With no target, opens a demo that needs no key, account or network.",
-        epilog=f"commands:{commands}" if commands else None,
+        epilog=f"commands:{commands}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(

@@ -98,8 +98,9 @@ class _Doctor:
                 )
                 return
             self._say("ok", "Config", describe_source(settings))
-            checks = [self._ask(CheckBackend(form, request=request)) for form in settings.backends]
-            for form, task in zip(settings.backends, [*map(asyncio.ensure_future, checks)], strict=True):
+            commands = [CheckBackend(form, request=request) for form in settings.backends]
+            tasks = [asyncio.create_task(self._ask(command)) for command in commands]  # All at once.
+            for form, task in zip(settings.backends, tasks, strict=True):
                 check: BackendCheck = await task
                 self._say("FAIL" if check.problem else "ok", f"Backend {form.name}", describe_check(check))
             ids = dict.fromkeys(info.id for imported in opened for info in imported.classes)

@@ -43,10 +43,8 @@ def main(arguments: Sequence[str]) -> int:
     env_file.load(options.env_file)
     own = "" if options.python else project_python(Path("" if program.is_module else program.name).absolute())
     try:
-        python, record = (
-            find_python(options.python),
-            options.record and options.record.expanduser().absolute(),
-        )
+        python = find_python(options.python)
+        record = options.record and options.record.expanduser().absolute()
         if record:
             TraceWriter(record).close()  # A file that cannot be used is refused before the program has run.
         if options.no_window:

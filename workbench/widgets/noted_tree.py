@@ -6,8 +6,7 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem,
 
 from workbench import theme
 from workbench.widgets.focus import select_on_key
-from workbench.widgets.items import TOP as TOP
-from workbench.widgets.items import Index as Index
+from workbench.widgets.items import Index
 
 NOTE_ROLE = Qt.ItemDataRole.UserRole + 1
 

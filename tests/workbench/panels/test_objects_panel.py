@@ -10,7 +10,8 @@ from workbench.panels.objects import ObjectsPanel
 from workbench.state import Selection
 from workbench.state import objects as state
 from workbench.state.history import history_of
-from workbench.widgets.noted_tree import NOTE_ROLE, TOP
+from workbench.widgets.items import TOP
+from workbench.widgets.noted_tree import NOTE_ROLE
 
 
 @pytest.fixture

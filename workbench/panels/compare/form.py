@@ -4,11 +4,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QFormLayout,
-    QHBoxLayout,
     QLineEdit,
     QPlainTextEdit,
     QSpinBox,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -23,6 +21,7 @@ from workbench.state.subject import Subject
 from workbench.state.trials import Trials
 from workbench.widgets.dialogs import while_alive
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import STRETCH, hbox, vbox
 from workbench.widgets.listen import listen
 from workbench.widgets.sharing import SharingConsent
 
@@ -57,10 +56,8 @@ class TrialsForm(QWidget):
         self.check.setAccessibleName("Check")
         self.check.setToolTip("A Python expression over result and self. Without one, any answer passes.")
         self.check.setFont(theme.mono_font())
-        self.times, self.at_once = (
-            _number("Runs of each variant", 5, MAX_TIMES),
-            _number("At once", 1, MAX_AT_ONCE),
-        )
+        self.times = _number("Runs of each variant", 5, MAX_TIMES)
+        self.at_once = _number("At once", 1, MAX_AT_ONCE)
         self.variants, self.consent = Variants(workspace), SharingConsent()
         self.consent.box.setText("&Share them. Every tool will then ask")  # The column is narrow.
         self._lay_out()
@@ -72,26 +69,18 @@ class TrialsForm(QWidget):
         listen(self, workspace.runs_changed, self._retry)
 
     def _lay_out(self) -> None:
-        counts, form, heading, column = QHBoxLayout(), QFormLayout(), QHBoxLayout(), QVBoxLayout(self)
-        for box, words in ((self.times, "of each,"), (self.at_once, "at once")):
-            counts.addWidget(box)
-            counts.addWidget(plain_label(words))
-        counts.addStretch()
-        counts.setSpacing(6)
+        counts = hbox(
+            self.times, plain_label("of each,"), self.at_once, plain_label("at once"), STRETCH, spacing=6
+        )
+        form = QFormLayout()
         form.setVerticalSpacing(4)
         form.addRow("Copies of", self.object)
         form.addRow("Prompt", self.prompt)
         form.addRow("Schema", self.schema)
         form.addRow("Check", self.check)
         form.addRow("Runs", counts)
-        heading.addWidget(plain_label("Variants"), 1)
-        heading.addWidget(self.variants.add_button)
-        column.setContentsMargins(10, 8, 10, 4)
-        column.addLayout(form)
-        column.addLayout(heading)
-        column.addWidget(self.variants)
-        column.addWidget(self.consent)
-        column.addStretch()
+        heading = hbox((plain_label("Variants"), 1), self.variants.add_button)
+        vbox(form, heading, self.variants, self.consent, STRETCH, on=self, margins=(10, 8, 10, 4))
 
     @property
     def ready(self) -> bool:
@@ -126,11 +115,8 @@ class TrialsForm(QWidget):
         """Take up the selected object and its run's prompt, unless they are a trial's own."""
         if not self.isVisible():
             return
-        workspace, objects, selection = (
-            self._workspace,
-            objects_of(self._workspace),
-            self._workspace.selection,
-        )
+        workspace = self._workspace
+        objects, selection = objects_of(workspace), workspace.selection
         chosen = self.object.chosen if self.object.chosen in workspace.live_objects else ""
         run = workspace.trace.run(selection.run)
         top = run and workspace.trace.run(run.root)
@@ -139,13 +125,12 @@ class TrialsForm(QWidget):
             chosen = selection.object
         ids = dict.fromkeys([chosen, *(row.object for row in objects.top.children)])
         live = [id for id in ids if id in workspace.live_objects and id not in self._trials.copies]
-        imports = workspace.imports.values()
-        classes = [info for each in imports for info in each.classes if not info.required_arguments]
+        classes = [info for info in workspace.classes if not info.required_arguments]
         new = [(f"A new {info.name}", _NEW + info.id) for info in classes]
         self.object.offer([*((objects.name(id), id) for id in live), *new], chosen)
         if live or new:
             self.object.setPlaceholderText("Choose an object")
-        self.schema.offer([("No schema", ""), *((s.name, s.id) for each in imports for s in each.schemas)])
+        self.schema.offer([("No schema", ""), *((s.name, s.id) for s in workspace.schemas)])
         if is_news and run:
             self._fill(run.id)
         self._followed = selection

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QHeaderView, QStyle, QStyledItemDelegate, QStyleOp
 from peteos.trace import Step, StepPair
 from workbench import theme
 from workbench.widgets.format import plain_tip
+from workbench.widgets.items import TOP, Index
 from workbench.widgets.line import Text, paint_line
-from workbench.widgets.noted_tree import TOP, Index
 
 _LOOKS = {
     "model": ("model", "muted"),
@@ -82,7 +82,7 @@ class _Delegate(QStyledItemDelegate):
         elif pair.match == "different":
             painter.fillRect(rect, theme.color("error_wash" if first else "warning_wash"))
         if first or (begins and row):
-            line = QRect(rect.left(), rect.top(), rect.width(), 1 + first)
+            line = QRect(rect.left(), rect.top(), rect.width(), 2 if first else 1)
             painter.fillRect(line, theme.color("error" if first else "border"))
         room = rect.adjusted(8, 0, -8, 0)
         if index.column() == 0:

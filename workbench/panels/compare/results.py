@@ -7,31 +7,19 @@ from peteos.debug import Figures, Trial
 from peteos.trace import Measure
 from workbench import theme
 from workbench.panels.compare.figures import METRICS, VERDICTS, in_words, left_out, letter, mean_of, rate_of
-from workbench.panels.debugging.table import FlatTable, id_of, table_row
 from workbench.state.trials import Batch
-from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.table import FlatTable, id_of, table_row, write_row
 
 _WIDTHS = {"Variant": 23, "Passed": 13, **{title: 9 for title, _ in METRICS.values()}, "Notes": 6}
 _OPEN_ROWS = 12
 
 
-def _write(item: QTreeWidgetItem, texts: list[str]) -> None:
-    for column, text in enumerate(texts):
-        item.setText(column, one_line(text))
-        item.setToolTip(column, plain_tip(text))
-
-
 class ResultsTable(FlatTable):
     def __init__(self) -> None:
-        super().__init__()
-        self.setAccessibleName("Results of the trials")
-        self.setHeaderLabels(list(_WIDTHS))
-        self.setUniformRowHeights(True)
+        super().__init__("Results of the trials", _WIDTHS)
         self.setIndentation(14)
         self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.setTextElideMode(Qt.TextElideMode.ElideRight)
-        for column, width in enumerate(_WIDTHS.values()):
-            self.setColumnWidth(column, width * self.fontMetrics().horizontalAdvance("0"))
         self._batch: Batch | None = None
         self._rows: dict[tuple[int, int], tuple[QTreeWidgetItem, Trial, Measure | None]] = {}
         self._groups: list[QTreeWidgetItem] = []
@@ -46,7 +34,7 @@ class ResultsTable(FlatTable):
             counts = f" ({figures.verdicts['passed']}/{figures.judged})" if figures.judged else ""
             name = f"{letter(variant)}: {batch.labels[variant]}"
             means = (mean_of(figures, metric) for metric in METRICS)
-            _write(item, [name, rate_of(figures) + counts, *means, left_out(figures)])
+            write_row(item, [name, rate_of(figures) + counts, *means, left_out(figures)])
         for key, trial in batch.trials.items():
             measure, known = measures.get(trial.run), self._rows.get(key)
             if known and known[1] is trial and known[2] is measure:
@@ -54,7 +42,7 @@ class ResultsTable(FlatTable):
             item = known[0] if known else table_row(trial.run, [])
             label, *icon = VERDICTS[trial.verdict]
             used = (in_words(metric, getattr(measure, metric)) if measure else "" for metric in METRICS)
-            _write(item, [f"Trial {trial.number}", label, *used, trial.note])
+            write_row(item, [f"Trial {trial.number}", label, *used, trial.note])
             item.setIcon(1, theme.icon(*icon))
             self._rows[key] = item, trial, measure
             if not known:

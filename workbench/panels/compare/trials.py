@@ -2,46 +2,37 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
-    QHBoxLayout,
     QProgressBar,
     QPushButton,
-    QScrollArea,
     QSplitter,
     QStackedWidget,
     QTreeWidgetItem,
-    QVBoxLayout,
     QWidget,
 )
 
 from peteos.debug import Problem
 from peteos.trace import Measure, Trace, measure_run
+from workbench.host.turns import Turn
 from workbench.panels.compare.choices import Choice
 from workbench.panels.compare.form import TrialsForm
 from workbench.panels.compare.plot import TrialsPlot
 from workbench.panels.compare.results import ResultsTable
-from workbench.panels.debugging.table import id_of
 from workbench.state import Workspace
 from workbench.state.trials import Batch, trials_of
 from workbench.widgets.banner import Banner
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import STRETCH, hbox, scrolled, vbox
 from workbench.widgets.listen import listen
 from workbench.widgets.reader import Reader
+from workbench.widgets.table import id_of
 
 _HINT = "Run one prompt several times under each variant, and see which does best."
-_REFRESH_MS = 100
+_REFRESH_SECONDS = 0.1
 _MOST_PLOTTED = 260
-
-
-def _scrolled(widget: QWidget) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True)
-    area.setFrameShape(QScrollArea.Shape.NoFrame)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    area.setWidget(widget)
-    return area
 
 
 class TrialsPage(QSplitter):
@@ -59,16 +50,15 @@ class TrialsPage(QSplitter):
         self.batches = Choice("Batch of trials")
         self.pair_button = flat_button("Compare two", tip="Show the two selected trials side by side")
         self.problem, self.warning = Banner("Trials cannot run"), Banner("Trials not judged", "warning")
-        self._pages, self._plotted = QStackedWidget(), _scrolled(self.plot)
+        self._pages, self._plotted = QStackedWidget(), scrolled(self.plot)
         self._reader, self._stale = Reader(workspace, self), False
         self._warned: tuple[Batch | None, str] = None, ""
-        self._later = QTimer(self, singleShot=True, interval=_REFRESH_MS)
+        self._later = Turn(self._refresh, self)
         self._lay_out()
-        self._later.timeout.connect(self._refresh)
         self.start_button.clicked.connect(self.form.start)
         self.cancel_button.clicked.connect(lambda: state.cancel())
         self.form.changed.connect(self._enable)
-        self.form.complained.connect(self._complain)
+        self.form.complained.connect(self.problem.show_or_hide)
         self.batches.currentIndexChanged.connect(self._refresh)
         self.table.itemActivated.connect(self._open)
         self.table.itemSelectionChanged.connect(self._enable)
@@ -79,30 +69,13 @@ class TrialsPage(QSplitter):
         self._enable()
 
     def _lay_out(self) -> None:
-        asking, showing, bar, buttons = QWidget(), QWidget(), QHBoxLayout(), QHBoxLayout()
-        buttons.setContentsMargins(10, 6, 10, 8)
-        bar.setContentsMargins(8, 6, 8, 6)
+        asking, showing = QWidget(), QWidget()
         self.progress.setFixedHeight(8)
-        buttons.addWidget(self.start_button)
-        buttons.addWidget(self.cancel_button)
-        buttons.addWidget(self.progress, 1)
-        buttons.addStretch()
-        bar.addWidget(self.batches, 1)
-        bar.addWidget(self.status)
-        bar.addWidget(self.pair_button)
-        left, right = QVBoxLayout(asking), QVBoxLayout(showing)
-        left.addWidget(_scrolled(self.form), 1)
-        left.addWidget(self.problem)
-        left.addLayout(buttons)
-        right.addLayout(bar)
-        right.addWidget(self.warning)
-        right.addWidget(self._plotted)
-        right.addWidget(self.table, 1)
-        for layout in (left, right):
-            layout.setContentsMargins(0, 0, 0, 0)
-            layout.setSpacing(0)
-        bar.setSpacing(8)
-        buttons.setSpacing(8)
+        controls = self.start_button, self.cancel_button, (self.progress, 1)
+        buttons = hbox(*controls, STRETCH, margins=(10, 6, 10, 8), spacing=8)
+        vbox((scrolled(self.form), 1), self.problem, buttons, on=asking, margins=0, spacing=0)
+        bar = hbox((self.batches, 1), self.status, self.pair_button, margins=(8, 6, 8, 6), spacing=8)
+        vbox(bar, self.warning, self._plotted, (self.table, 1), on=showing, margins=0, spacing=0)
         self._pages.addWidget(EmptyHint(_HINT))
         self._pages.addWidget(showing)
         self.addWidget(asking)
@@ -120,20 +93,13 @@ class TrialsPage(QSplitter):
         self.progress.setVisible(going)
         self.pair_button.setEnabled(len(self.table.chosen_runs()) == 2)
 
-    def _complain(self, text: str) -> None:
-        if text:
-            self.problem.show_text(text)
-        else:
-            self.problem.hide()
-
     def _on_refusal(self, problem: Problem) -> None:
         self.problem.show_text(problem.message, problem.traceback)
         self.form.plan()
 
     def _on_change(self) -> None:
         self._enable()
-        if not self._later.isActive():
-            self._later.start()
+        self._later.ask(_REFRESH_SECONDS)
 
     def _refresh(self) -> None:
         state = self.state
@@ -149,7 +115,8 @@ class TrialsPage(QSplitter):
             self.table.show_batch(batch, groups, state.measures)
             self.plot.show_figures(groups)
             self._plotted.setFixedHeight(min(self.plot.minimumHeight(), _MOST_PLOTTED))
-            self.status.setText(f"{batch.ended:,} of {batch.total:,} done" + ", cancelled" * batch.cancelled)
+            done = f"{batch.ended:,} of {batch.total:,} done"
+            self.status.setText(f"{done}, cancelled" if batch.cancelled else done)
             self._warn(batch)
         self._measure()
 
@@ -160,8 +127,7 @@ class TrialsPage(QSplitter):
             text = f"{what}, which does not count against the model. {odd.note}"
         if (batch, text) != self._warned:  # One that was closed stays so.
             self._warned = batch, text
-            self.warning.show_text(text)
-            self.warning.setVisible(bool(text))
+            self.warning.show_or_hide(text)
 
     def _measure(self) -> None:
         self._stale = self._reader.busy
@@ -171,7 +137,7 @@ class TrialsPage(QSplitter):
         def work(trace: Trace, unwanted: Callable[[], bool]) -> dict[str, Measure]:
             return {run: found for run in runs if not unwanted() and (found := measure_run(trace, run))}
 
-        self._reader.ask(work, self._measured, self._complain)
+        self._reader.ask(work, self._measured, self.problem.show_or_hide)
 
     def _measured(self, measures: dict[str, Measure]) -> None:
         self.state.take_measures(measures)

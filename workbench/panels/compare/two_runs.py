@@ -3,11 +3,12 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 
-from PySide6.QtCore import QModelIndex, Qt, QTimer, Signal
+from PySide6.QtCore import QModelIndex, Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QSplitter, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSplitter, QStackedLayout, QWidget
 
 from peteos.trace import Comparison, Span, StepPair, Trace, TraceError, compare_runs, whole_text
+from workbench.host.turns import Turn
 from workbench.panels.compare.choices import Choice
 from workbench.panels.compare.pairs import PairsTable, title_of
 from workbench.state import Workspace
@@ -16,13 +17,14 @@ from workbench.state.text_diff import Piece, diff
 from workbench.widgets.buttons import icon_button
 from workbench.widgets.diff_view import DiffView
 from workbench.widgets.empty import EmptyHint
-from workbench.widgets.format import clock, counted, pretty
+from workbench.widgets.format import clock, counted, dotted, pretty
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 from workbench.widgets.reader import Reader
 
 _HINT = "Choose two runs above, or select two in Runs and choose Compare runs from their menu."
-_FOLLOW_MS = 250
+_FOLLOW_SECONDS = 0.25
 
 
 def _differences(trace: Trace, pair: StepPair) -> list[Piece]:
@@ -34,7 +36,7 @@ def _verdict(found: Comparison) -> list[Text]:
     if not found.differences:
         setup = any(pair.match == "setup" for pair in found.pairs)
         same = "No divergence" if found.finished else "No divergence so far"
-        return [Text(same, "ok", "bold"), Text("though their setup differs" * setup, "muted")]
+        return [Text(same, "ok", "bold"), Text("though their setup differs" if setup else "", "muted")]
     pair = found.pairs[found.differences[0]]
     step = pair.left or pair.right
     assert step
@@ -59,8 +61,7 @@ class TwoRunsPage(QWidget):
         self.previous = icon_button("chevron-up", "Previous difference", lambda: self._jump(back=True))
         self.next = icon_button("chevron-down", "Next difference", lambda: self._jump(back=False))
         self._reader, self._text_reader = Reader(workspace, self), Reader(workspace, self)
-        self._later = QTimer(self, singleShot=True)
-        self._later.timeout.connect(self._follow)
+        self._later = Turn(self._follow, self)
         self._pages = QStackedLayout()
         self._lay_out()
         for choice in (self.left, self.right):
@@ -72,35 +73,20 @@ class TwoRunsPage(QWidget):
         listen(self, workspace.replaced, lambda: self.compare(self.left.chosen, self.right.chosen))
 
     def _lay_out(self) -> None:
-        choices, bar, below = QHBoxLayout(), QHBoxLayout(), QWidget()
-        choices.setContentsMargins(self.table.gutter, 6, 6, 4)
-        choices.addWidget(self.left, 1)
-        choices.addWidget(self.right, 1)
-        bar.setContentsMargins(10, 0, 6, 2)
-        bar.addWidget(self.verdict, 1)
-        bar.addWidget(self.previous)
-        bar.addWidget(self.next)
-        texts = QHBoxLayout(below)
-        texts.setContentsMargins(self.table.gutter, 0, 0, 0)
-        texts.setSpacing(1)
+        gutter, below, found = self.table.gutter, QWidget(), QWidget()
         for view, side in zip(self.texts, ("left", "right"), strict=True):
             view.setAccessibleName(f"The step in the {side} run")
-            texts.addWidget(view)
-        splitter, found = QSplitter(Qt.Orientation.Vertical, handleWidth=1), QWidget()
+        hbox(*self.texts, on=below, margins=(gutter, 0, 0, 0), spacing=1)
+        splitter = QSplitter(Qt.Orientation.Vertical, handleWidth=1)
         splitter.addWidget(self.table)
         splitter.addWidget(below)
         splitter.setSizes([700, 260])
-        inner, outer = QVBoxLayout(found), QVBoxLayout(self)
-        inner.addLayout(bar)
-        inner.addWidget(splitter, 1)
+        bar = hbox((self.verdict, 1), self.previous, self.next, margins=(10, 0, 6, 2))
+        vbox(bar, (splitter, 1), on=found, margins=0, spacing=0)
         self._pages.addWidget(self.hint)
         self._pages.addWidget(found)
-        outer.addLayout(choices)
-        outer.addLayout(self._pages, 1)
-        for layout in (inner, outer):
-            layout.setContentsMargins(0, 0, 0, 0)
-            layout.setSpacing(0)
-        choices.setSpacing(6)
+        choices = hbox((self.left, 1), (self.right, 1), margins=(gutter, 6, 6, 4), spacing=6)
+        vbox(choices, (self._pages, 1), on=self, margins=0, spacing=0)
 
     def compare(self, left: str, right: str) -> None:
         self._list(left, right)
@@ -108,11 +94,11 @@ class TwoRunsPage(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self._later.start(0)
+        self._later.ask()
 
     def _on_stored(self) -> None:
-        if self.isVisible() and not self._later.isActive():
-            self._later.start(max(_FOLLOW_MS, int(4000 * self._reader.seconds)))
+        if self.isVisible():
+            self._later.ask(max(_FOLLOW_SECONDS, 4 * self._reader.seconds))
 
     def _follow(self) -> None:
         if self._reader.busy or self.left.view().isVisible() or self.right.view().isVisible():
@@ -135,7 +121,7 @@ class TwoRunsPage(QWidget):
 
     def _label(self, run: Span) -> str:
         name = self._workspace.trace.title(run.id) or objects_of(self._workspace).name(run.object)
-        return " · ".join(filter(None, (name, clock(run.start_ns), run.preview)))
+        return dotted(name, clock(run.start_ns), run.preview)
 
     def _say(self, text: str) -> None:
         self.comparison = None

@@ -1,7 +1,7 @@
 """The rows in which the user says what each group of trials runs under."""
 
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from peteos.debug import MAX_VARIANTS, PERSON, Override, Variant
 from workbench.panels.compare.choices import Choice
@@ -9,7 +9,9 @@ from workbench.panels.compare.figures import letter
 from workbench.state import Workspace
 from workbench.state.roles import roles_of
 from workbench.widgets.buttons import flat_button, icon_button
+from workbench.widgets.format import dotted
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import vbox
 from workbench.widgets.listen import listen
 
 
@@ -41,9 +43,7 @@ class Variants(QWidget):
         self.rows: list[VariantRow] = []
         self.add_button = flat_button("Add a variant", "add")
         self.add_button.clicked.connect(self.add)
-        self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 0)
-        self._column.setSpacing(8)
+        self._column = vbox(on=self, margins=0, spacing=8)
         listen(self, workspace.models_changed, self._offer)
         listen(self, self._drafts.changed, lambda _: self._offer() if self.isVisible() else None)
         self.add()
@@ -84,7 +84,7 @@ class Variants(QWidget):
             # The lists are narrow, so a lone role's name must not push out what tells its choices apart.
             whose = f"{role}: " if len(self._roles) > 1 else ""
             found[f"{role}/"] = f"{whose}No override", role, Override()
-            for name in [role] * (role in drafts.names()) + spare:
+            for name in [role, *spare] if role in drafts.names() else spare:
                 label = f"{whose}As {'edited' if name == role else name}"
                 found[f"{role}/{name}"] = label, role, drafts[name].override
         return found
@@ -109,6 +109,6 @@ class Variants(QWidget):
             label, role, override = overrides[row.role.chosen]
             addition = row.addition.text().strip()
             variants.append(Variant(row.model.chosen, role, override, addition))
-            parts = [label, "" if one_model else row.model.currentText(), addition and f"+ {addition}"]
-            labels.append(" · ".join(filter(None, parts)) or "As it is")
+            model = "" if one_model else row.model.currentText()
+            labels.append(dotted(label, model, f"+ {addition}" if addition else "") or "As it is")
         return tuple(variants), labels

@@ -7,11 +7,11 @@ from PySide6.QtWidgets import QTreeWidgetItem
 from peteos.debug import Breakpoint
 from workbench import theme
 from workbench.panels.debugging.breakpoint_dialog import BreakpointDialog
-from workbench.panels.debugging.table import TablePanel, id_of, table_row
 from workbench.state import Workspace
 from workbench.state.breakpoints import WHEN, breakpoints_of
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.listen import listen
+from workbench.widgets.table import TablePanel, id_of, table_row
 
 _HINT = "No breakpoints. Add one here, or select a call in the conversation and press F9."
 _CONDITION = 3

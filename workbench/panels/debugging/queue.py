@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QLineEdit, Q
 
 from peteos.debug import DropQueued, EditQueued, MoveQueued, Problem, QueueMessage
 from peteos.events import Event, MessageQueued
-from workbench.panels.debugging.table import TablePanel, table_row
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.state.queues import Queues
@@ -20,6 +19,7 @@ from workbench.widgets.format import one_line
 from workbench.widgets.labels import plain_label
 from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
+from workbench.widgets.table import TablePanel, table_row
 
 MAX_ROWS = 500
 """Of messages, and of runs to choose from."""

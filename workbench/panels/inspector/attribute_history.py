@@ -3,37 +3,35 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt, QTimer
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QPainter, QShowEvent
 from PySide6.QtWidgets import (
     QComboBox,
-    QHBoxLayout,
     QListWidget,
     QListWidgetItem,
-    QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
-    QVBoxLayout,
 )
 
 from peteos.events import StateChange
 from peteos.trace import AttributeHistory, ChangingCall, Trace, attribute_history
-from workbench import theme
+from workbench.host.turns import Turn
 from workbench.panels.inspector.page import PageWidget
 from workbench.state import Workspace
 from workbench.state.subject import Subject, selection_of
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import clock, counted, plain_tip
+from workbench.widgets.items import Index, paint_highlight
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.line import Text, paint_line
 from workbench.widgets.listen import listen
-from workbench.widgets.noted_tree import Index
 from workbench.widgets.reader import Reader
 
 PAGE = 200
 _SHOWN = 3
-_REFRESH_MS = 300
+_REFRESH_SECONDS = 0.3
 _PADDING = 4
 _NOT_WATCHED = "No call of this object was compared. Changes are taken while the workbench runs the code."
 
@@ -44,7 +42,9 @@ def _read(object: str, attribute: str, limit: int, trace: Trace, _: Callable[[],
 
 def _lines(changes: list[StateChange]) -> list[Text]:
     lines = [Text(change.text, face="mono") for change in changes[:_SHOWN]]
-    return lines + [Text(f"and {len(changes) - _SHOWN:,} more", "muted", "small")] * (len(changes) > _SHOWN)
+    if len(changes) > _SHOWN:
+        lines.append(Text(f"and {len(changes) - _SHOWN:,} more", "muted", "small"))
+    return lines
 
 
 class _Calls(QListWidget):
@@ -82,9 +82,7 @@ class _Delegate(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         call, changes = self._calls[index.row()]
         painter.save()
-        if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
-            selected = option.state & QStyle.StateFlag.State_Selected
-            painter.fillRect(option.rect, theme.color("selection" if selected else "hover"))
+        paint_highlight(painter, option, hover=True)
         area = option.rect.adjusted(10, _PADDING, -10, 0)
         area.setHeight(option.fontMetrics.height() + 2)
         when = Text(clock(call.start_ns), "muted", "small")
@@ -96,11 +94,9 @@ class _Delegate(QStyledItemDelegate):
 
 
 class HistoryPage(PageWidget):
-    _workspace: Workspace
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._reader: Reader | None = None
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._reader = Reader(workspace, self)
         self._object = self._attribute = self._call = ""
         self._limit = PAGE
         self.attributes = QComboBox()
@@ -110,34 +106,27 @@ class HistoryPage(PageWidget):
         self.caveat = plain_label(wrap=True, muted=True)
         self.caveat.setContentsMargins(10, 2, 10, 4)
         self.earlier = flat_button("Earlier", "chevron-down", "List earlier calls too")
-        bar = QHBoxLayout()
-        bar.setContentsMargins(10, 4, 10, 4)
-        bar.setSpacing(8)
-        bar.addWidget(plain_label("History of", muted=True))
-        bar.addWidget(self.attributes, 1)
-        bar.addWidget(self.earlier)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(bar)
-        for widget, stretch in ((self.list, 1), (self.hint, 1), (self.caveat, 0)):
-            layout.addWidget(widget, stretch)
-        self._soon = QTimer(self, singleShot=True, interval=_REFRESH_MS)
-        self._soon.timeout.connect(self._refresh)
+        bar = hbox(
+            plain_label("History of", muted=True),
+            (self.attributes, 1),
+            self.earlier,
+            margins=(10, 4, 10, 4),
+            spacing=8,
+        )
+        vbox(bar, (self.list, 1), (self.hint, 1), self.caveat, on=self, margins=0, spacing=0)
+        self._soon = Turn(self._refresh, self)
         self.attributes.currentIndexChanged.connect(self._choose)
         self.earlier.clicked.connect(self._more)
         self.list.itemClicked.connect(self._jump)
         self.list.itemActivated.connect(self._jump)
+        listen(self, workspace.stored, self._schedule)
+        listen(self, workspace.replaced, self._schedule)
 
     def load(self, subject: Subject, *, again: bool) -> None:
         self.follow(subject, [])
 
     def follow(self, subject: Subject, changed: list[str]) -> None:
         """Show the subject's object. The chosen attribute stays, unless a new call changed only others."""
-        if self._reader is None:
-            self._workspace, self._reader = subject.workspace, Reader(subject.workspace, self)
-            listen(self, self._workspace.stored, self._schedule)
-            listen(self, self._workspace.replaced, self._schedule)
         span = subject.span
         object, call = (span.object, span.id) if span else (subject.selection.object, "")
         attribute = self._attribute if object == self._object else ""
@@ -157,20 +146,17 @@ class HistoryPage(PageWidget):
         self._schedule()
 
     def _schedule(self) -> None:
-        if not self._soon.isActive():
-            self._soon.start()
+        # A large trace is slow to search, and is searched less often.
+        self._soon.ask(max(_REFRESH_SECONDS, 5 * self._reader.seconds))
 
     def _refresh(self) -> None:
-        if self._reader and self._reader.busy:
+        if self._reader.busy:
             self._schedule()
         elif self.isVisible():
             self._ask()
 
     def _ask(self) -> None:
-        if self._reader:
-            self._reader.ask(
-                partial(_read, self._object, self._attribute, self._limit), self._take, self._say
-            )
+        self._reader.ask(partial(_read, self._object, self._attribute, self._limit), self._take, self._say)
 
     def _choose(self) -> None:
         self._attribute, self._limit = self.attributes.currentData(), PAGE
@@ -190,8 +176,6 @@ class HistoryPage(PageWidget):
             box.setCurrentIndex(names.index(self._attribute))
 
     def _take(self, history: AttributeHistory) -> None:
-        if self._reader:  # A large trace is slow to search, and is searched less often.
-            self._soon.setInterval(max(_REFRESH_MS, int(self._reader.seconds * 5000)))
         self._offer(history.attributes)
         if not history.calls:
             none = f"No change was seen in {counted(history.compared, 'call')}."
@@ -220,4 +204,4 @@ class HistoryPage(PageWidget):
 
     def _jump(self, item: QListWidgetItem) -> None:
         call = self.list.calls[self.list.row(item)].call
-        self._workspace.select(selection_of(self._workspace, call))
+        self.workspace.select(selection_of(self.workspace, call))

@@ -3,7 +3,6 @@
 from functools import partial
 
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 
 from peteos.debug import (
     CallMoved,
@@ -24,6 +23,7 @@ from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.dialogs import while_alive
 from workbench.widgets.empty import EmptyHint
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 from workbench.widgets.value_tree import ValueTree
@@ -33,10 +33,8 @@ _WHOLE_LINES = 4
 
 
 class AttributesPage(PageWidget):
-    _workspace: Workspace
-
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._object = ""
         self._opened: dict[str, set[ValuePath]] = {}
         self._reading = self._stale = False
@@ -47,26 +45,20 @@ class AttributesPage(PageWidget):
         self.whole.setFixedHeight(_WHOLE_LINES * self.whole.fontMetrics().lineSpacing() + 12)
         self.call_button = flat_button("Call a tool…", "tool", "Call one of this object's tools yourself")
         self._type = Line()
-        bar = QHBoxLayout()
-        bar.setContentsMargins(6, 2, 6, 2)
-        bar.addWidget(self.call_button)
-        bar.addWidget(self._type, 1)
-        bar.addWidget(icon_button("refresh", "Read again", self.refresh))
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        for widget, stretch in ((self.tree, 1), (self.hint, 1), (self.whole, 0)):
-            layout.addWidget(widget, stretch)
-        layout.addLayout(bar)
+        bar = hbox(
+            self.call_button,
+            (self._type, 1),
+            icon_button("refresh", "Read again", self.refresh),
+            margins=(6, 2, 6, 2),
+        )
+        vbox((self.tree, 1), (self.hint, 1), self.whole, bar, on=self, margins=0, spacing=0)
         self.tree.wanted.connect(self.refresh)
         self.tree.currentItemChanged.connect(self._show_current)
-        self.call_button.clicked.connect(lambda: CallDialog(self._workspace, self._object, self).show())
+        self.call_button.clicked.connect(lambda: CallDialog(self.workspace, self._object, self).show())
+        listen(self, workspace.notices, self._on_notice)
+        listen(self, workspace.answered, self._on_answer)
 
     def load(self, subject: Subject, *, again: bool) -> None:
-        if not self._object:
-            self._workspace = subject.workspace
-            listen(self, subject.workspace.notices, self._on_notice)
-            listen(self, subject.workspace.answered, self._on_answer)
         if subject.selection.object != self._object:
             self._object = subject.selection.object
             self.tree.start(self._opened.setdefault(self._object, set()))
@@ -81,14 +73,14 @@ class AttributesPage(PageWidget):
     def refresh(self) -> None:
         """One reading is under way at a time, however often this is called."""
         object = self._object
-        self.call_button.setEnabled(object in self._workspace.live_objects)
+        self.call_button.setEnabled(object in self.workspace.live_objects)
         self._stale = self._reading
-        if object not in self._workspace.live_objects:
+        if object not in self.workspace.live_objects:
             self._say(_GONE)
         elif not self._reading:
             take = while_alive(self, partial(self._take, object))
             self._reading = True
-            self._workspace.send(ReadAttributes(object, tuple(self.tree.opened)), take, take)
+            self.workspace.send(ReadAttributes(object, tuple(self.tree.opened)), take, take)
 
     def _take(self, object: str, read: tuple[Value, ...] | Problem) -> None:
         self._reading = False
@@ -106,12 +98,11 @@ class AttributesPage(PageWidget):
             self.refresh()
 
     def _on_notice(self, notice: Notice) -> None:
+        is_due = isinstance(notice, CallMoved)
         if isinstance(notice, ObjectGone):
             self._opened.pop(notice.object, None)
-        if self.isVisible() and (
-            isinstance(notice, CallMoved)
-            or (isinstance(notice, ObjectGone) and notice.object == self._object)
-        ):
+            is_due = notice.object == self._object
+        if is_due and self.isVisible():
             self.refresh()
 
     def _say(self, text: str) -> None:

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSplitter, QVBoxLayout
+from PySide6.QtWidgets import QSplitter
 
 from peteos.events import StateCompared
 from peteos.trace import state_compared
 from workbench.panels.inspector.attribute_history import HistoryPage
 from workbench.panels.inspector.page import PageWidget
+from workbench.state import Workspace
 from workbench.state.subject import Subject
 from workbench.state.text_diff import Piece
 from workbench.widgets.diff_view import DiffView
+from workbench.widgets.layouts import vbox
 
 
 def _pieces(compared: StateCompared) -> Iterator[Piece]:
@@ -19,7 +21,7 @@ def _pieces(compared: StateCompared) -> Iterator[Piece]:
         path, before, after = (getattr(change, name).replace(change.CUT, "…") for name in change.TEXTS)
         both = bool(before and after)
         yield Piece("same", f"{path}: {'' if both else 'added ' if after else 'removed '}")
-        yield from (Piece("removed", before), Piece("same", " → " * both), Piece("added", after))
+        yield from (Piece("removed", before), Piece("same", " → " if both else ""), Piece("added", after))
         yield Piece("same", "\n")
     if not compared.changes:
         none = (
@@ -43,18 +45,16 @@ def _not_compared(subject: Subject) -> str:
 
 
 class ChangesPage(PageWidget):
-    def __init__(self) -> None:
-        super().__init__()
-        self.view, self.history = DiffView(), HistoryPage()
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.view, self.history = DiffView(), HistoryPage(workspace)
         self.view.setAccessibleName("What the call changed")
         self.view.setFrameShape(DiffView.Shape.NoFrame)
         splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         splitter.addWidget(self.view)
         splitter.addWidget(self.history)
         splitter.setSizes([1000, 1000])
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(splitter)
+        vbox(splitter, on=self, margins=0)
 
     def load(self, subject: Subject, *, again: bool) -> None:
         compared = state_compared(subject.workspace.trace, subject.span) if subject.span else None

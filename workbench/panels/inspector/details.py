@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from PySide6.QtWidgets import QVBoxLayout
-
 from peteos import events as ev
 from workbench.panels.inspector.page import PageWidget
+from workbench.state import Workspace
 from workbench.state.history import history_of
 from workbench.state.instances import instances_of
 from workbench.state.objects import objects_of
@@ -14,6 +13,7 @@ from workbench.state.subject import Subject, look_of
 from workbench.widgets import spending
 from workbench.widgets.costs import costs_of
 from workbench.widgets.format import clip, clock, counted, duration, took
+from workbench.widgets.layouts import vbox
 from workbench.widgets.line import Text
 from workbench.widgets.sheet import Grid, Sheet
 
@@ -38,7 +38,9 @@ def _object(subject: Subject) -> Facts:
         yield instances_of(subject.workspace).describe(id)
         held = [row for row in node.rows[0].children if not row.function]
         lines = [f"{row.path}: {objects.name(row.object)}".removeprefix(": ") for row in held[:_LISTED]]
-        yield "Sub-agents", "\n".join(lines + [f"and {len(held) - _LISTED:,} more"] * (len(held) > _LISTED))
+        if len(held) > _LISTED:
+            lines.append(f"and {len(held) - _LISTED:,} more")
+        yield "Sub-agents", "\n".join(lines)
         yield "Functions", ", ".join(node.functions)
     yield "Threads", ", ".join(history_of(subject.workspace).threads.get(id, ()))
     yield from (fact for fact in _class(subject) if fact[0] not in ("Needs", "Instances"))
@@ -150,13 +152,11 @@ FACTS: dict[str, Callable[[Subject], Facts]] = {
 
 
 class DetailsPage(PageWidget):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.facts: list[tuple[str, str]] = []
         self._sheet = Sheet("Details")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._sheet)
+        vbox(self._sheet, on=self, margins=0)
 
     def load(self, subject: Subject, *, again: bool) -> None:
         self.facts = [(label, clip(value, 2000)) for label, value in FACTS[subject.kind](subject) if value]

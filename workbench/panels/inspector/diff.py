@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QStackedLayout
 
 from peteos.trace import Change, Span, Trace, compare_requests, previous_request
 from workbench.panels.inspector.page import PageWidget
+from workbench.state import Workspace
 from workbench.state.subject import Subject
 from workbench.state.text_diff import Piece, diff
 from workbench.widgets.diff_view import DiffView
@@ -36,9 +37,9 @@ def _read(request: Span, trace: Trace, unwanted: Callable[[], bool]) -> list[Pie
 
 
 class DiffPage(PageWidget):
-    def __init__(self) -> None:
-        super().__init__()
-        self._reader: Reader | None = None
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._reader = Reader(workspace, self)
         self.hint, self.view = EmptyHint(""), DiffView()
         self.view.setAccessibleName("Changes from the request before")
         self.view.setFrameShape(DiffView.Shape.NoFrame)
@@ -47,7 +48,6 @@ class DiffPage(PageWidget):
         self._pages.addWidget(self.view)
 
     def load(self, subject: Subject, *, again: bool) -> None:
-        self._reader = self._reader or Reader(subject.workspace, self)
         self._take("Loading…")
         if subject.span:
             self._reader.ask(partial(_read, subject.span), self._take, self._take)

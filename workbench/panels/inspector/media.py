@@ -2,16 +2,18 @@
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from peteos.conversation import Message
 from peteos.events import MessageAdded
 from workbench.panels.inspector.page import PageWidget
+from workbench.state import Workspace
 from workbench.state.subject import Subject
 from workbench.widgets.format import plain_tip
 from workbench.widgets.gallery import Gallery
+from workbench.widgets.layouts import vbox
 from workbench.widgets.listen import listen
-from workbench.widgets.pictures import THUMBNAIL, Picture, Pictures, pictures_of
+from workbench.widgets.pictures import THUMBNAIL, Picture, pictures_of
 
 _SIDE = 1600
 _MARGIN = 10
@@ -54,9 +56,9 @@ class _Wall(QWidget):
 
 
 class MediaPage(PageWidget):
-    def __init__(self) -> None:
-        super().__init__()
-        self._pictures: Pictures | None = None
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._pictures = pictures_of(workspace)
         self._shown: dict[str, tuple[Picture, ...] | None] = {}
         self.wall = _Wall()
         self.wall.setAccessibleName("Media")
@@ -65,21 +67,16 @@ class MediaPage(PageWidget):
         # A bar that came and went would change the width, and so the height that called for it.
         self._scroll.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self._scroll.setWidget(self.wall)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._scroll)
+        vbox(self._scroll, on=self, margins=0)
+        listen(self, self._pictures.loaded, lambda _: self._show())
 
     def load(self, subject: Subject, *, again: bool) -> None:
-        if self._pictures is None:
-            self._pictures = pictures_of(subject.workspace)
-            listen(self, self._pictures.loaded, lambda _: self._show())
         self._shown = {id: self._shown.get(id) for id in messages_of(subject)}
         self._show()
         if not again:
             self._scroll.verticalScrollBar().setValue(0)
 
     def _show(self) -> None:
-        assert self._pictures
         self._shown = {id: read or self._pictures.of(id, _SIDE) for id, read in self._shown.items()}
         waiting = (Picture("Reading…", "clock"),)
         self.wall.hang([picture for read in self._shown.values() for picture in read or waiting])

@@ -4,17 +4,23 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QButtonGroup, QWidget
 
+from workbench.state import Workspace
 from workbench.state.subject import Subject
 from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import counted, pretty
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.line import Line, Text
 
 
 class PageWidget(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+
     def load(self, subject: Subject, *, again: bool) -> None:
         """Show a subject. `again` means that it is the same one, so the user's place should be kept."""
         raise NotImplementedError
@@ -25,7 +31,7 @@ class Page:
     title: str
     kinds: Collection[str]
     """The values of `Subject.kind` that it has a tab for."""
-    build: Callable[[], PageWidget]
+    build: Callable[[Workspace], PageWidget]
     """Called when the tab is first opened."""
     live: bool = True
     """False if it never changes for a subject, and so is loaded once."""
@@ -50,8 +56,8 @@ def json_views(text: str) -> list[View]:
 class TextPage(PageWidget):
     """`read` gives the views of a subject, or a sentence that says why there are none."""
 
-    def __init__(self, read: Callable[[Subject], list[View] | str]) -> None:
-        super().__init__()
+    def __init__(self, read: Callable[[Subject], list[View] | str], workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._read = read
         self._views: list[View] = []
         self._shown: View | None = None
@@ -64,16 +70,8 @@ class TextPage(PageWidget):
         self._size = Line()
         copy = icon_button("copy", "Copy all", self.code.copy_all)
         self._bar = QWidget()
-        self._row = QHBoxLayout(self._bar)
-        self._row.setContentsMargins(6, 2, 6, 2)
-        self._row.setSpacing(4)
-        self._row.addWidget(self._size, 1)
-        self._row.addWidget(copy)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        for widget, stretch in ((self.code, 1), (self.hint, 1), (self._bar, 0)):
-            layout.addWidget(widget, stretch)
+        self._row = hbox((self._size, 1), copy, on=self._bar, margins=(6, 2, 6, 2), spacing=4)
+        vbox((self.code, 1), (self.hint, 1), self._bar, on=self, margins=0, spacing=0)
 
     def load(self, subject: Subject, *, again: bool) -> None:
         read = self._read(subject)

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from peteos.events import Event
 from peteos.trace import Tally, TraceError
@@ -16,6 +16,8 @@ from workbench.state.objects import objects_of
 from workbench.state.subject import Subject, look_of
 from workbench.widgets.costs import costs_of
 from workbench.widgets.empty import EmptyHint
+from workbench.widgets.format import dotted
+from workbench.widgets.layouts import vbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 from workbench.widgets.pacing import Paced
@@ -43,6 +45,7 @@ class InspectorPanel(QWidget):
         history_of(workspace)  # It learns from the events that follow.
         self._subject = Subject(workspace, Selection())
         self._used: tuple[Tally | None, int] | None = None
+        """The subject's tally and paused time, which may come after it has ended."""
         self._pages: list[Page] = []
         self._widgets: dict[object, PageWidget] = {}
         self._loaded: dict[object, Subject] = {}
@@ -71,17 +74,8 @@ class InspectorPanel(QWidget):
         return self._stack.currentWidget() or self.hint
 
     def _lay_out(self) -> None:
-        top = QVBoxLayout(self._top)
-        top.setContentsMargins(10, 4, 10, 2)
-        top.setSpacing(0)
-        top.addWidget(self.title)
-        top.addWidget(self.summary)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self._top)
-        layout.addWidget(self.tabs)
-        layout.addWidget(self._stack, 1)
+        vbox(self.title, self.summary, on=self._top, margins=(10, 4, 10, 2), spacing=0)
+        vbox(self._top, self.tabs, (self._stack, 1), on=self, margins=0, spacing=0)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -140,7 +134,7 @@ class InspectorPanel(QWidget):
             return
         page = self._pages[self.tabs.currentIndex()]
         if page.build not in self._widgets:
-            self._widgets[page.build] = page.build()
+            self._widgets[page.build] = page.build(self._workspace)
             self._stack.addWidget(self._widgets[page.build])
         widget, before = self._widgets[page.build], self._loaded.get(page.build)
         again = before is not None and before.selection == subject.selection
@@ -176,4 +170,4 @@ class InspectorPanel(QWidget):
         if kind in classes.KINDS:
             status = classes.verdict(self._inspection.report)
         self.title.set_text([name], [status])
-        self.summary.set_text([Text(" · ".join(filter(None, facts)), "muted", "small")])
+        self.summary.set_text([Text(dotted(*facts), "muted", "small")])

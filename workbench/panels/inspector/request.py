@@ -4,6 +4,7 @@ from functools import partial
 
 from peteos.trace import MEDIA_LEFT_OUT, Trace
 from workbench.panels.inspector.page import TextPage, View
+from workbench.state import Workspace
 from workbench.state.subject import Subject
 from workbench.widgets.format import pretty
 from workbench.widgets.reader import Reader
@@ -26,15 +27,14 @@ def _read_raw(span: str, first: View, trace: Trace, _: object) -> list[View] | s
 
 
 class RequestPage(TextPage):
-    def __init__(self) -> None:
-        super().__init__(lambda _: self._found)
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(lambda _: self._found, workspace)
         self._found: list[View] | str = ""
-        self._reader: Reader | None = None
+        self._reader = Reader(workspace, self)
         self._subject: Subject | None = None
         self.choices.idClicked.connect(self._complete)
 
     def load(self, subject: Subject, *, again: bool) -> None:
-        self._reader = self._reader or Reader(subject.workspace, self)
         # Not by way of `_take`, which would forget the view that the user chose.
         self.code.set_code("")
         self.code.hide()
@@ -54,6 +54,6 @@ class RequestPage(TextPage):
         found, subject = self._found, self._subject
         if isinstance(found, str) or found[_RAW] is not _UNREAD or self.choices.checkedId() != _RAW:
             return
-        if subject and self._reader:
+        if subject:
             take = partial(self._take, subject)
             self._reader.ask(partial(_read_raw, subject.selection.span, found[0]), take, take)

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
+from math import ceil
 
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
-from peteos.trace import Share, Summary, summarize
+from peteos.trace import Share, Span, Summary, summarize
 from workbench import theme
 from workbench.panels.inspector.page import PageWidget
+from workbench.state import Workspace
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject
 from workbench.widgets import spending
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.format import counted, duration, one_line
+from workbench.widgets.layouts import vbox
 from workbench.widgets.line import Text
 from workbench.widgets.reader import Reader
 from workbench.widgets.sheet import Grid, Passage, Sheet
@@ -46,12 +49,12 @@ def _entry(name: Text, share: Share, whole: Share) -> Passage:
     ]
     calls = [
         Text(counted(share.calls, "call"), "muted", "small"),
-        *[Text(f"{share.errors:,} failed", "error", "small")] * bool(share.errors),
+        *([Text(f"{share.errors:,} failed", "error", "small")] if share.errors else []),
         Text(f"longest {duration(share.longest_ns)}", "muted", "small"),
     ]
     used = [Text(spending.summary(share.tally), "muted", "small")]
     pieces = [name, Text("  "), *_time(share.total_ns, whole)]
-    for line in (parts, calls * bool(share.calls), used * bool(share.tally.requests)):
+    for line in (parts, calls if share.calls else [], used if share.tally.requests else []):
         for number, piece in enumerate(line):
             pieces += [Text(" · " if number else "\n", "muted", "small"), piece]
     return Passage(pieces)
@@ -72,7 +75,11 @@ def _blocks(summary: Summary, name_of: Callable[[str], str], page: int) -> Itera
     first = page * _LISTED
     for noun, shares in (("object", summary.objects), ("tool", summary.tools)):
         if shown := list(islice(shares.items(), first, first + _LISTED)):
-            part = f"  {first + 1:,}–{first + len(shown):,} of {len(shares):,}" * (len(shown) < len(shares))
+            part = (
+                f"  {first + 1:,}–{first + len(shown):,} of {len(shares):,}"
+                if len(shown) < len(shares)
+                else ""
+            )
             yield Passage([Text(f"By {noun}", face="bold"), Text(part, "muted", "small")], "surface")
         for id, share in shown:
             name = (
@@ -98,11 +105,11 @@ class _Bar(QWidget):
 
 
 class SummaryPage(PageWidget):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.summary: Summary | None = None
-        self._subject: Subject | None = None
-        self._reader: Reader | None = None
+        self._run: Span | None = None
+        self._reader = Reader(workspace, self)
         self._page = 0
         self._stale = False
         self.sheet, self._bar = Sheet("Summary"), _Bar()
@@ -110,16 +117,11 @@ class SummaryPage(PageWidget):
         self.more.clicked.connect(self._turn)
         self._rest = QTimer(self, singleShot=True)
         self._rest.timeout.connect(self._catch_up)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self._bar)
-        layout.addWidget(self.sheet, 1)
+        layout = vbox(self._bar, (self.sheet, 1), on=self, margins=0, spacing=0)
         layout.addWidget(self.more, 0, Qt.AlignmentFlag.AlignHCenter)
 
     def load(self, subject: Subject, *, again: bool) -> None:
-        self._subject, self._stale = subject, True
-        self._reader = self._reader or Reader(subject.workspace, self)
+        self._run, self._stale = subject.span, True
         if not again:
             self._page = 0
             self._reader.cancel()
@@ -128,13 +130,13 @@ class SummaryPage(PageWidget):
         self._catch_up()
 
     def _catch_up(self) -> None:
-        reader, span = self._reader, self._subject.span if self._subject else None
-        if reader and span and self._stale and not (reader.busy or self._rest.isActive()):
+        run, reader = self._run, self._reader
+        if run and self._stale and not (reader.busy or self._rest.isActive()):
             self._stale = False
-            reader.ask(lambda trace, unwanted: summarize(trace, span.id, unwanted), self._take, self._say)
+            reader.ask(lambda trace, unwanted: summarize(trace, run.id, unwanted), self._take, self._say)
 
     def _take(self, summary: Summary | None) -> None:
-        if summary and self._reader:
+        if summary:
             self.summary = summary
             self._show()
             self._rest.start(int(self._reader.seconds * _REST_FACTOR * 1000))
@@ -149,18 +151,20 @@ class SummaryPage(PageWidget):
 
     @property
     def _pages(self) -> int:
-        return -(-max(len(self.summary.objects), len(self.summary.tools)) // _LISTED) if self.summary else 1
+        if self.summary is None:
+            return 1
+        return ceil(max(len(self.summary.objects), len(self.summary.tools)) / _LISTED)
 
     def _turn(self) -> None:
         self._page = (self._page + 1) % self._pages
         self._show()
 
     def _show(self) -> None:
-        if self.summary and self._subject:
+        if self.summary:
             self._bar.share = self.summary.whole
             self._bar.show()
             self._bar.update()
             self.more.setVisible(self._pages > 1)
             self.more.setText("Show the next" if self._page + 1 < self._pages else "Back to the first")
-            blocks = _blocks(self.summary, objects_of(self._subject.workspace).name, self._page)
+            blocks = _blocks(self.summary, objects_of(self.workspace).name, self._page)
             self.sheet.set_blocks(list(blocks), keep_place=True)

@@ -9,11 +9,9 @@ from PySide6.QtGui import QKeyEvent, QKeySequence, QTextCursor
 from PySide6.QtWidgets import (
     QApplication,
     QGridLayout,
-    QHBoxLayout,
     QLineEdit,
     QListWidget,
     QSizePolicy,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -31,6 +29,7 @@ from workbench.widgets.code_view import CodeView
 from workbench.widgets.diff_view import DiffView
 from workbench.widgets.format import plain_tip
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import STRETCH, hbox, vbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 
@@ -137,19 +136,12 @@ class Columns(QWidget):
             grid.addWidget(self.merged[field], row + 1, 2, 2 if field == "system_prompt" else 1, 1)
         grid.addWidget(self.matches, 3, 1, 1, 2)
         grid.setRowStretch(7, 1)
-        bar = QHBoxLayout()
-        bar.setSpacing(2)
-        for button in (self.add_hook, self.remove_hook, self.preview_hooks):
-            bar.addWidget(button)
-        bar.addStretch()
+        bar = hbox(self.add_hook, self.remove_hook, self.preview_hooks, STRETCH, spacing=2)
         hooks_note = "Prompt hooks are code, and cannot be saved to a folder."
         grid.addWidget(plain_label(hooks_note, wrap=True, muted=True), 8, 0, 2, 1, Qt.AlignmentFlag.AlignTop)
         grid.addWidget(self.hooks, 8, 1)
         grid.addLayout(bar, 9, 1, 1, 2)
-        whole = QVBoxLayout(self)
-        whole.setContentsMargins(10, 2, 10, 6)
-        whole.addLayout(grid, 1)
-        whole.addWidget(self.locked)
+        vbox((grid, 1), self.locked, on=self, margins=(10, 2, 10, 6))
 
     def show_role(self, name: str, canonical: RoleSnapshot | None) -> None:
         self._name, self._canonical = name, canonical

@@ -4,11 +4,12 @@ import json
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from peteos.persona import OVERRIDABLE
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import vbox
 from workbench.widgets.line import Line, Text
 
 REASON = "Only the class sets these, with @agentic_object(...), so that a file cannot widen what it may do."
@@ -31,11 +32,7 @@ class LockedFields(QWidget):
         self._grid = QGridLayout()
         self._grid.setVerticalSpacing(0)
         self._grid.setHorizontalSpacing(8)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(heading)
-        column.addLayout(self._grid)
+        vbox(heading, self._grid, on=self, margins=0, spacing=0)
 
     def show_fields(self, settings: dict[str, Any], ignored: dict[str, str]) -> None:
         """`ignored` has, as JSON, what the override sets them to all the same."""
@@ -48,7 +45,7 @@ class LockedFields(QWidget):
                 self._grid.addWidget(self.fields[field], row, column)
             tried = ignored.get(field, json.dumps(value))
             note = "" if tried == json.dumps(value) else f"{tried} is ignored"
-            shown = ", ".join(value) or "[]" if isinstance(value, list) else str(value)
+            shown = (", ".join(value) or "[]") if isinstance(value, list) else str(value)
             self.fields[field].set_text(
                 [Text(field, "muted", "small"), Text(shown, face="small"), Text(note, "warning", "small")]
             )

@@ -3,11 +3,13 @@
 from typing import Any
 
 from PySide6.QtCore import QStringListModel, Qt, Signal
-from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from workbench import theme
 from workbench.state.roles import Roles
-from workbench.widgets.noted_tree import NOTE_ROLE, Index, NotedTree
+from workbench.widgets.items import Index
+from workbench.widgets.layouts import vbox
+from workbench.widgets.noted_tree import NOTE_ROLE, NotedTree
 
 _Role = Qt.ItemDataRole
 _STATE_ROLES = {NOTE_ROLE, _Role.AccessibleDescriptionRole, _Role.DecorationRole}
@@ -59,18 +61,11 @@ class RoleNames(QWidget):
         self.filter.setAccessibleName("Filter the roles")
         self.tree = NotedTree("Roles")
         self.tree.setRootIsDecorated(False)
-        self.tree.setEditTriggers(NotedTree.EditTrigger.NoEditTriggers)
         self.tree.setModel(self._model)
         self._filling = False
         self.tree.selectionModel().selectionChanged.connect(self._on_selection)
         self.filter.textChanged.connect(lambda: self.update_names())
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(self.filter)
-        column.addWidget(self.tree)
-
-    def note(self, name: str) -> str:
-        return str(self._model.index(self._rows[name]).data(NOTE_ROLE))
+        vbox(self.filter, self.tree, on=self, margins=0)
 
     def shown(self) -> list[str]:
         return list(self._rows)

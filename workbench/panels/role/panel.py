@@ -9,13 +9,10 @@ from PySide6.QtGui import QAction, QHideEvent, QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QFileDialog,
-    QFrame,
     QHBoxLayout,
     QPushButton,
-    QScrollArea,
     QSplitter,
     QToolButton,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -30,6 +27,7 @@ from workbench.state.roles import roles_of
 from workbench.widgets.banner import Banner
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import counted, one_line, plain_tip
+from workbench.widgets.layouts import scrolled, vbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 
@@ -94,7 +92,7 @@ class RolePanel(QWidget):
         self.again_button.clicked.connect(self.run_again)
         listen(self, self._drafts.changed, self._on_change)
         listen(self, self._roles.rerun.changed, self._enable)
-        listen(self, workspace.problem, lambda _: setattr(self, "_repeating", False))
+        listen(self, workspace.problem, self._on_problem)
         listen(self, workspace.selection_changed, self._on_selection)
         self._enable()
 
@@ -119,7 +117,7 @@ class RolePanel(QWidget):
                 action.setIcon(theme.icon(icon))
             action.triggered.connect(lambda _=False, handler=handler: handler())
 
-    def _bar(self, *parts: str | QWidget, words: bool = True) -> QHBoxLayout:
+    def _bar(self, *parts: str | QWidget) -> QHBoxLayout:
         """A text stands for that command's button."""
         row = QHBoxLayout()
         row.setSpacing(4)
@@ -128,7 +126,7 @@ class RolePanel(QWidget):
                 button = QToolButton(autoRaise=True)
                 button.setDefaultAction(self.commands[part])
                 button.setIconSize(QSize(16, 16))
-                if words and part not in ("Undo", "Redo"):
+                if part not in ("Undo", "Redo"):
                     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
                 row.addWidget(button)
             else:
@@ -137,40 +135,38 @@ class RolePanel(QWidget):
 
     def _lay_out(self) -> None:
         side = QWidget()
-        left = QVBoxLayout(side)
-        left.setContentsMargins(6, 6, 6, 6)
-        left.setSpacing(4)
-        left.addLayout(self._bar("New", "Duplicate", Line()))
-        left.addWidget(self.names, 1)
-        left.addWidget(self.folder)
-        left.addLayout(self._bar("Open", "Save all", Line()))
+        vbox(
+            self._bar("New", "Duplicate", Line()),
+            (self.names, 1),
+            self.folder,
+            self._bar("Open", "Save all", Line()),
+            on=side,
+            margins=6,
+            spacing=4,
+        )
         self._editor = QWidget()
         top = self._bar(self.title, self.registered, "Undo", "Redo")
         bottom = self._bar("Save", "Revert", Line(), self.apply_button, self.again_button)
         top.setContentsMargins(10, 6, 10, 4)
         bottom.setContentsMargins(6, 2, 10, 6)
-        scroller = QScrollArea(widgetResizable=True)
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setWidget(self.columns)
-        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        right = QVBoxLayout(self._editor)
-        right.setContentsMargins(0, 0, 0, 0)
-        right.setSpacing(0)
-        right.addLayout(top)
-        right.addWidget(scroller, 1)
         # Below, so that the fields stay put when one appears at a keystroke.
-        right.addWidget(self.questions)
-        right.addWidget(self.notice)
-        right.addLayout(bottom)
+        vbox(
+            top,
+            (scrolled(self.columns), 1),
+            self.questions,
+            self.notice,
+            bottom,
+            on=self._editor,
+            margins=0,
+            spacing=0,
+        )
         splitter = QSplitter(childrenCollapsible=False, handleWidth=1)
         for place, widget in enumerate((side, self._editor, self._empty)):
             splitter.addWidget(widget)
             splitter.setStretchFactor(place, int(place > 0))
         splitter.setSizes([210, 800, 800])
         self._editor.hide()
-        whole = QVBoxLayout(self)
-        whole.setContentsMargins(0, 0, 0, 0)
-        whole.addWidget(splitter)
+        vbox(splitter, on=self, margins=0)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(200, 120)  # A tab that is behind must not hold the docks back.
@@ -193,6 +189,9 @@ class RolePanel(QWidget):
         if self._roles.rerun.last(self.name) and self.name not in self._drafts.refused:
             self._repeating = True
             self._roles.rerun.run_again(self.name)
+
+    def _on_problem(self, _: object) -> None:
+        self._repeating = False  # Run again may have failed, and would then select nothing.
 
     def _on_selection(self, selection: Selection) -> None:
         # Run again selects a supervisor, and must leave its sub-agent's role on show.
@@ -318,9 +317,8 @@ class RolePanel(QWidget):
             self.names.filter.clear()
             self.show_role(made)
 
-        NameDialog(
-            self, "Duplicate the override" if like else "New role", like and f"{like}_copy", create
-        ).open()
+        title, name = ("Duplicate the override", f"{like}_copy") if like else ("New role", "")
+        NameDialog(self, title, name, create).open()
 
     def _apply(self) -> None:
         name = self.name

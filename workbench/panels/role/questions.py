@@ -1,12 +1,16 @@
 """What stands between one role and its files: a conflict, comments, or a fault."""
 
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from peteos.debug import Override
 from workbench.state.roles import Roles
 from workbench.widgets.banner import Banner
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.diff_view import DiffView
+from workbench.widgets.layouts import vbox
+
+_CHANGED_OUTSIDE = "Its files were changed outside. Saving would remove what is red, and add what is green."
+_UNREADABLE = "Its files cannot be loaded, and saving would replace them."
 
 
 def _as_text(override: Override) -> str:
@@ -39,11 +43,7 @@ class Questions(QWidget):
         for banner in (self.conflict, self.comments):
             banner.copy_button.hide()
         self.conflict.dismiss_button.hide()
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        for widget in (self.problem, self.comments, self.conflict, self.difference):
-            column.addWidget(widget)
+        vbox(self.problem, self.comments, self.conflict, self.difference, on=self, margins=0, spacing=0)
 
     def show_role(self, name: str) -> None:
         self._name = name
@@ -57,12 +57,7 @@ class Questions(QWidget):
             problem = f"This edit is not in effect. {drafts.refused[name]}"
         conflict = comments = ""
         if name in files.conflicts:
-            conflict = (
-                "Its files were changed outside. Saving would remove what is red, and add what is green."
-            )
-            conflict = (
-                "Its files cannot be loaded, and saving would replace them." if unreadable else conflict
-            )
+            conflict = _UNREADABLE if unreadable else _CHANGED_OUTSIDE
             self.difference.set_texts(
                 _as_text(stored.override) if stored else "", _as_text(drafts[name].override)
             )
@@ -70,11 +65,9 @@ class Questions(QWidget):
             comments = "Not saved: its config.json has comments, which saving would drop."
         self.take_theirs.setEnabled(not unreadable)
         self.difference.setVisible(bool(conflict) and not unreadable)
-        for banner, text in ((self.problem, problem), (self.conflict, conflict), (self.comments, comments)):
-            if text:
-                banner.show_text(text)
-            else:
-                banner.hide()
+        self.problem.show_or_hide(problem)
+        self.conflict.show_or_hide(conflict)
+        self.comments.show_or_hide(comments)
 
     def _keep_comments(self) -> None:
         self._roles.files.commented.discard(self._name)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QListView, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QListView, QWidget
 
 from peteos.trace import ERROR_STATUSES, Query, recent_objects
 from workbench import theme
@@ -12,6 +12,7 @@ from workbench.state import Workspace
 from workbench.state.objects import objects_of
 from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.layouts import hbox
 
 Choices = Iterable[tuple[str, Any]]
 
@@ -105,10 +106,7 @@ class QueryBar(QWidget):
         self.this_run = QCheckBox("This run")
         self.this_run.setToolTip("Search only the selected top-level run and its sub-agents")
         self.this_run.toggled.connect(self.changed)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.setSpacing(6)
-        row.addWidget(self.text, 1)
+        row = hbox((self.text, 1), on=self, margins=0, spacing=6)
         for box in (self.kind, self.object, self.tool, self.status, self.duration):
             box.currentIndexChanged.connect(self.changed)
             row.addWidget(box)

@@ -5,16 +5,16 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QRect, QSize, Qt
 from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from peteos.trace import Excerpt, Hit, Span
 from workbench import theme
 from workbench.state import Workspace
 from workbench.state.objects import objects_of
 from workbench.state.subject import look_of
-from workbench.widgets.format import clock, plain_tip, took
+from workbench.widgets.format import clock, dotted, plain_tip, took
+from workbench.widgets.items import TOP, Index, paint_highlight
 from workbench.widgets.line import Text, paint_line
-from workbench.widgets.noted_tree import TOP, Index
 
 # The icon and its colour, and a name for the kinds whose own would not say what they are.
 _KINDS = {
@@ -53,7 +53,7 @@ class HitsModel(QAbstractListModel):
             return None
         hit = self.hits[index.row()]
         owner, look = objects_of(self.workspace).name(hit.span.object), look_of(self.workspace, hit.span)
-        text = " · ".join(filter(None, [_name(hit.span), owner, look.label, "".join(_quote(hit))]))
+        text = dotted(_name(hit.span), owner, look.label, "".join(_quote(hit)))
         return text if role == Qt.ItemDataRole.DisplayRole else plain_tip(text)
 
     def set_hits(self, hits: list[Hit]) -> None:
@@ -79,8 +79,7 @@ class HitDelegate(QStyledItemDelegate):
         span, look = hit.span, look_of(workspace, hit.span)
         icon, tint, _ = _KINDS[span.kind]
         painter.save()
-        if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(option.rect, theme.color("selection"))
+        paint_highlight(painter, option)
         row = option.rect.adjusted(32, 0, -8, 0)
         theme.icon(icon, tint).paint(painter, QRect(10, row.center().y() - 6, 14, 14))
         side = min(row.width() // 4, 34 * option.fontMetrics.averageCharWidth())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QHBoxLayout, QListView, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QListView, QStackedLayout, QWidget
 
 from peteos.trace import MAX_QUERY, Hit, Query, Results, SearchIndex, Trace, TraceError
 from workbench.panels.search.bar import QueryBar
@@ -16,6 +16,7 @@ from workbench.state.subject import selection_of
 from workbench.widgets.buttons import icon_button
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import counted
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen
 from workbench.widgets.reader import Reader
@@ -117,23 +118,13 @@ class SearchPanel(QWidget):
         return False
 
     def _lay_out(self) -> None:
-        top, foot = QHBoxLayout(), QHBoxLayout()
-        top.setContentsMargins(8, 2, 8, 4)
-        top.addWidget(self.bar)
-        foot.setContentsMargins(10, 0, 6, 0)
-        foot.addWidget(self.status, 1)
-        foot.addWidget(self.newer)
-        foot.addWidget(self.older)
+        top = hbox(self.bar, margins=(8, 2, 8, 4))
+        foot = hbox((self.status, 1), self.newer, self.older, margins=(10, 0, 6, 0))
         self._pages = QStackedLayout()
         self._pages.addWidget(self.hint)
         self._pages.addWidget(self.view)
         self.view.setMinimumHeight(40)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(top)
-        layout.addLayout(self._pages, 1)
-        layout.addLayout(foot)
+        vbox(top, (self._pages, 1), foot, on=self, margins=0, spacing=0)
 
     def _ask_anew(self) -> None:
         self._place, self._fresh = _Place(self.bar.query()), True
@@ -188,7 +179,7 @@ class SearchPanel(QWidget):
         else:
             count = Text("")
         note = f"The index is behind: {int(answer.progress * 100)}% of the trace is searched so far"
-        self.status.set_text([count, Text(note * behind, "warning", "small")])
+        self.status.set_text([count, Text(note if behind else "", "warning", "small")])
         if behind and self._in_front:
             self._ask(_SLICES)
 

@@ -10,6 +10,7 @@ from tests.support.window import show_window
 from tests.support.wire import WireServer
 from workbench.panels.role import RolePanel
 from workbench.state.roles import roles_of
+from workbench.widgets.noted_tree import NOTE_ROLE
 
 SHOP = '''
     from peteos import AgenticObject, agentic_object
@@ -98,7 +99,7 @@ class Editor:
         self.settle()
 
     def note(self, name):
-        return self.panel.names.note(name)
+        return self.panel.names.tree.model().index(self.panel.names.shown().index(name)).data(NOTE_ROLE)
 
     def sent(self, index=-1):
         """The model and the system prompt of a request."""

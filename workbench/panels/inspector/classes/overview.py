@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from peteos.debug import ClassReport, Mistake, Setting
 from workbench.panels.inspector.classes.base import ReportPage
 from workbench.panels.inspector.details import FACTS
+from workbench.state import Workspace
 from workbench.widgets.format import clip, counted
 from workbench.widgets.line import Text
 from workbench.widgets.sheet import Grid, Passage, Sheet
@@ -31,14 +32,16 @@ def _card(mistake: Mistake) -> Passage:
 
 
 def _setting(setting: Setting) -> Passage:
-    tint = "text" if setting.origin else "muted"
+    text = f"{setting.name}={setting.value}"
+    if not setting.origin:
+        return Passage([Text(text, "muted", "mono")])
     origin = Text("  " + setting.origin.replace(" ", "\u00a0"), "accent", "small")
-    return Passage([Text(f"{setting.name}={setting.value}", tint, "mono"), *[origin] * bool(setting.origin)])
+    return Passage([Text(text, face="mono"), origin])
 
 
 class ClassPage(ReportPage):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.sheet = Sheet("Class")
         self.column.addWidget(self.sheet)
 
@@ -82,5 +85,5 @@ class ClassPage(ReportPage):
         else:
             yield Text("none: no backend is configured")
         yield Text(f"\nPattern: {clip(pattern, _CHARS)}", "muted", "small")
-        if self.subject.workspace.model:
+        if self.workspace.model:
             yield Text("\nRuns started here use the toolbar's model.", "muted", "small")

@@ -1,12 +1,14 @@
 """The system prompt, with each fragment under the name of what gave it."""
 
-from PySide6.QtWidgets import QHBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from peteos.debug import ClassReport, Fragment
 from workbench.panels.inspector.classes.base import ReportPage
+from workbench.state import Workspace
 from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import PART_CHARS, CodeView
 from workbench.widgets.format import clip, counted
+from workbench.widgets.layouts import hbox
 from workbench.widgets.line import Line, Text
 from workbench.widgets.sheet import Passage, Sheet
 
@@ -37,8 +39,8 @@ def _card(fragment: Fragment, limit: int, hooks_ran: bool) -> Passage:
 
 
 class PromptPage(ReportPage):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self.sheet = Sheet("System prompt by origin")
         self.code = CodeView()
         self.code.setAccessibleName("System prompt as sent")
@@ -52,13 +54,15 @@ class PromptPage(ReportPage):
         self.run_hooks.clicked.connect(lambda: self.inspection.run_hooks())
         self._size = Line()
         bar = QWidget()
-        row = QHBoxLayout(bar)
-        row.setContentsMargins(6, 2, 6, 2)
-        row.setSpacing(4)
-        row.addWidget(self.as_sent)
-        row.addWidget(self.run_hooks)
-        row.addWidget(self._size, 1)
-        row.addWidget(icon_button("copy", "Copy all", self.code.copy_all))
+        hbox(
+            self.as_sent,
+            self.run_hooks,
+            (self._size, 1),
+            icon_button("copy", "Copy all", self.code.copy_all),
+            on=bar,
+            margins=(6, 2, 6, 2),
+            spacing=4,
+        )
         for widget, stretch in ((self.sheet, 1), (self.code, 1), (bar, 0)):
             self.column.addWidget(widget, stretch)
 
@@ -73,5 +77,5 @@ class PromptPage(ReportPage):
         self.sheet.set_blocks(cards or [Passage([Text(_EMPTY, "muted")])], keep_place=again)
         self.code.set_code(text, keep_place=again)
         self.run_hooks.setVisible(bool(hooks))
-        size = counted(len(text), "character") + " + hooks" * (not ran)
+        size = counted(len(text), "character") + ("" if ran else " + hooks")
         self._size.set_text([], [Text(size, "muted", "small")])

@@ -5,13 +5,12 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QSize, Qt
 from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from peteos.debug import ToolReport
-from workbench import theme
 from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.items import TOP, Index, paint_highlight
 from workbench.widgets.line import Text, paint_line
-from workbench.widgets.noted_tree import TOP, Index
 
 _Role = Qt.ItemDataRole
 
@@ -66,10 +65,7 @@ class ToolDelegate(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         tool = self._model.tools[index.row()]
         painter.save()
-        if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(option.rect, theme.color("selection"))
-        elif option.state & QStyle.StateFlag.State_MouseOver:
-            painter.fillRect(option.rect, theme.color("hover"))
+        paint_highlight(painter, option, hover=True)
         line = option.rect.adjusted(10, 4, -10, 0)
         line.setHeight(option.fontMetrics.height() + 1)
         paint_line(painter, line, option.font, *heading(tool))

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QListView, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QListView, QStackedWidget, QWidget
 
 from peteos.debug import Breakpoint, ClassReport, ToolReport
 from workbench import theme
@@ -10,17 +10,20 @@ from workbench.panels.call_tool import CallDialog
 from workbench.panels.inspector.classes.base import ReportPage
 from workbench.panels.inspector.classes.tool_list import ToolDelegate, ToolsModel, heading
 from workbench.panels.inspector.page import TextPage, View
+from workbench.state import Workspace
 from workbench.state.breakpoints import breakpoints_of
 from workbench.widgets.buttons import icon_button
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import clip, one_line, plain_tip
+from workbench.widgets.items import on_enter
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.line import Line
 
 
 class ToolsPage(ReportPage):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._tools: tuple[ToolReport, ...] = ()
         self._open = ""
         self._views: list[View] = []
@@ -43,7 +46,7 @@ class ToolsPage(ReportPage):
         self.title = Line()
         self.about = plain_label(wrap=True, muted=True)
         self.about.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.text = TextPage(lambda _: self._views)
+        self.text = TextPage(lambda _: self._views, workspace)
         self._faces = QStackedWidget()
         self._faces.addWidget(self._build_list())
         self._faces.addWidget(self._build_tool())
@@ -51,35 +54,28 @@ class ToolsPage(ReportPage):
         self.filter.textChanged.connect(lambda: self._show(again=True))
         self.filter.returnPressed.connect(lambda: self._enter(self.model.index(0)))
         self.rows.clicked.connect(self._enter)
-        for key in ("Return", "Enter"):
-            shortcut = QShortcut(QKeySequence(key), self.rows, context=Qt.ShortcutContext.WidgetShortcut)
-            shortcut.activated.connect(lambda: self._enter(self.rows.currentIndex()))
+        on_enter(self.rows, lambda: self._enter(self.rows.currentIndex()))
 
     def _build_list(self) -> QWidget:
-        face, bar = QWidget(), QHBoxLayout()
-        bar.setContentsMargins(6, 4, 6, 4)
-        bar.addWidget(self.filter)
-        column = QVBoxLayout(face)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(bar)
-        column.addWidget(self.rows, 1)
-        column.addWidget(self.no_match, 1)
+        face = QWidget()
+        bar = hbox(self.filter, margins=(6, 4, 6, 4))
+        vbox(bar, (self.rows, 1), (self.no_match, 1), on=face, margins=0, spacing=0)
         return face
 
     def _build_tool(self) -> QWidget:
-        face, bar = QWidget(), QHBoxLayout()
-        bar.setContentsMargins(4, 2, 4, 0)
-        bar.setSpacing(2)
-        for widget in (self.back, self.title, self.breakpoint, self.call, self.previous, self.following):
-            bar.addWidget(widget, widget is self.title)
+        face = QWidget()
+        bar = hbox(
+            self.back,
+            (self.title, 1),
+            self.breakpoint,
+            self.call,
+            self.previous,
+            self.following,
+            margins=(4, 2, 4, 0),
+            spacing=2,
+        )
         self.about.setContentsMargins(10, 0, 10, 4)
-        column = QVBoxLayout(face)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(bar)
-        column.addWidget(self.about)
-        column.addWidget(self.text, 1)
+        vbox(bar, self.about, (self.text, 1), on=face, margins=0, spacing=0)
         context = Qt.ShortcutContext.WidgetWithChildrenShortcut
         QShortcut(QKeySequence("Escape"), face, context=context).activated.connect(self._close)
         return face
@@ -110,7 +106,7 @@ class ToolsPage(ReportPage):
 
     def _show_tool(self, tool: ToolReport, *, again: bool) -> None:
         self.title.set_text(*heading(tool))
-        found = breakpoints_of(self.subject.workspace).like(self._wanted_breakpoint())
+        found = breakpoints_of(self.workspace).like(self._wanted_breakpoint())
         self.breakpoint.setIcon(theme.icon("breakpoint", "error" if found and found.enabled else "faint"))
         self.call.setVisible(bool(self.subject.selection.object and tool.defined_in and tool.schema))
         self._views = [
@@ -138,10 +134,10 @@ class ToolsPage(ReportPage):
                 self.text.code.setFocus()
 
     def _call(self) -> None:
-        CallDialog(self.subject.workspace, self.subject.selection.object, self, self._open).show()
+        CallDialog(self.workspace, self.subject.selection.object, self, self._open).show()
 
     def _break(self) -> None:
-        breakpoints_of(self.subject.workspace).toggle(self._wanted_breakpoint())
+        breakpoints_of(self.workspace).toggle(self._wanted_breakpoint())
         self._show(again=True)
 
     def _wanted_breakpoint(self) -> Breakpoint:

@@ -1,4 +1,4 @@
-"""What the Breakpoints and Queue docks share: a bar above a flat list, or above a hint while it is empty."""
+"""Tables of plain text whose rows have ids, and a panel that is a bar above one."""
 
 from collections.abc import Sequence
 
@@ -15,11 +15,16 @@ _ID = Qt.ItemDataRole.UserRole
 
 
 def table_row(id: str, texts: Sequence[str]) -> QTreeWidgetItem:
-    item = QTreeWidgetItem([one_line(text) for text in texts])
+    item = QTreeWidgetItem()
     item.setData(0, _ID, id)
-    for column, text in enumerate(texts):
-        item.setToolTip(column, plain_tip(text))
+    write_row(item, texts)
     return item
+
+
+def write_row(item: QTreeWidgetItem, texts: Sequence[str]) -> None:
+    for column, text in enumerate(texts):
+        item.setText(column, one_line(text))
+        item.setToolTip(column, plain_tip(text))
 
 
 def id_of(item: QTreeWidgetItem | None) -> str:
@@ -27,7 +32,16 @@ def id_of(item: QTreeWidgetItem | None) -> str:
 
 
 class FlatTable(QTreeWidget):
-    """A class of its own, for the style sheet."""
+    """The style sheet knows it by this name."""
+
+    def __init__(self, name: str, widths: dict[str, int]) -> None:
+        """`widths` are by column title, in characters. The last column takes the rest."""
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setHeaderLabels(list(widths))
+        self.setUniformRowHeights(True)
+        for column, width in enumerate(widths.values()):
+            self.setColumnWidth(column, width * self.fontMetrics().horizontalAdvance("0"))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         super().keyPressEvent(event)
@@ -36,22 +50,17 @@ class FlatTable(QTreeWidget):
 
 class TablePanel(QWidget):
     def __init__(self, name: str, widths: dict[str, int], hint: str) -> None:
-        """`widths` are by column title, in characters. The last column takes the rest."""
+        """`hint` stands in for the table while it is empty."""
         super().__init__()
         self.setAccessibleName(name)
-        self.table = table = FlatTable()
-        table.setAccessibleName(f"{name} list")
-        table.setHeaderLabels(list(widths))
+        self.table = table = FlatTable(f"{name} list", widths)
         table.setRootIsDecorated(False)
-        table.setUniformRowHeights(True)
         table.setFrameShape(QTreeWidget.Shape.NoFrame)
-        for column, width in enumerate(widths.values()):
-            table.setColumnWidth(column, width * self.fontMetrics().horizontalAdvance("0"))
         table.hide()
         self.hint = EmptyHint(hint)
         self.hint.setMargin(4)
         self.bar = hbox(margins=(6, 2, 6, 2), spacing=4)
-        self.column = vbox(self.bar, (table, 1), (self.hint, 1), on=self, margins=0, spacing=0)
+        vbox(self.bar, (table, 1), (self.hint, 1), on=self, margins=0, spacing=0)
 
     @property
     def chosen(self) -> str:
