@@ -16,6 +16,7 @@ class ComboBox(QComboBox):
             super().paintEvent(event)
             return
         option.currentText = metrics.elidedText(option.currentText, Qt.TextElideMode.ElideRight, room)
-        with QStylePainter(self) as painter:
+        painter = QStylePainter(self)
+        with painter:
             painter.drawComplexControl(kind, option)
             painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
