@@ -17,7 +17,7 @@ from tests.support.driver import write
 from tests.support.programs import DESK, posix
 from tests.support.window import named, show_window
 from tests.support.wire import WireServer
-from workbench.actions.attaching import ask_python
+from workbench.actions.project_python import ask_python
 from workbench.state.roles import roles_of
 from workbench.widgets.banner import Banner
 

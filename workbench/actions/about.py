@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMessageBox
 
 from workbench import theme, version
 from workbench.actions.shell import Shell
+from workbench.widgets.dialogs import open_once
 
 
 def install(shell: Shell) -> None:
@@ -20,7 +21,6 @@ def install(shell: Shell) -> None:
 
 def _about(shell: Shell) -> None:
     box = QMessageBox(shell.window)
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.setWindowTitle("About")
     box.setIconPixmap(theme.icon("app", "accent").pixmap(48))
     box.setTextFormat(Qt.TextFormat.PlainText)
@@ -29,4 +29,4 @@ def _about(shell: Shell) -> None:
         f"peteos workbench {version()}\nA debugger for Python objects that have their own agents.\n\n"
         f"Qt {qVersion()}, Python {platform.python_version()}\n{sys.executable}"
     )
-    box.open()
+    open_once(box)

@@ -43,7 +43,7 @@ class _Answering:
     def _update_offer(self) -> None:
         """Once it is dismissed, it comes back only after it has stopped applying."""
         workspace = self._workspace
-        own = any(not info.default_model for each in workspace.imports.values() for info in each.classes)
+        own = any(not info.default_model for info in workspace.classes)
         applies = own and workspace.models.no_backend and not workspace.model
         if applies and not self._offered:
             self._offer.show_text(_OFFER)

@@ -1,40 +1,13 @@
-"""What the window says about a child process, and the offer of a project's own Python."""
+"""What the window says about a child process."""
 
-import subprocess
-import sys
-import threading
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QMessageBox
-
-from peteos.debug import Command, Notice, Problem
-from peteos.debug.attach import Child, ChildError, HostEnded, RunProgram, project_python
+from peteos.debug import Command, Notice
+from peteos.debug.attach import HostEnded, RunProgram
 from peteos.events import Event, RunStarted
 from workbench.actions.shell import Shell
 from workbench.state import Selection
-from workbench.state.workspace import DEMO
-from workbench.widgets.buttons import flat_button
 from workbench.widgets.listen import listen
-
-
-def ask_python(program: str, own: str) -> str:
-    """Return the Python that the user chose, or nothing. A program may have effects, so it is asked first."""
-    box = QMessageBox(textFormat=Qt.TextFormat.PlainText)
-    box.setWindowTitle("peteos workbench")
-    box.setAccessibleName("Choose a Python")
-    box.setText(
-        f"{Path(program).name} has an environment of its own. Which Python should run it?\n\n"
-        f"The project's: {own}\nThe workbench's: {sys.executable}\n\nGive --python to skip this question."
-    )
-    chosen = {
-        box.addButton("The &project's", QMessageBox.ButtonRole.AcceptRole): own,
-        box.addButton("The &workbench's", QMessageBox.ButtonRole.AcceptRole): sys.executable,
-    }
-    box.addButton(QMessageBox.StandardButton.Cancel)
-    box.setDefaultButton(next(iter(chosen)))
-    box.exec()
-    return next((python for button, python in chosen.items() if button is box.clickedButton()), "")
 
 
 class _Program:
@@ -72,54 +45,8 @@ class _Program:
             starts = [event for event in events if isinstance(event, RunStarted) and not event.parent_run]
             if starts:
                 owner, run = starts[-1].object, starts[-1].run
-                self._followed = Selection(class_id=self._workspace.class_of(owner), object=owner, run=run)
+                self._followed = Selection(class_id=self._workspace.class_id_of(owner), object=owner, run=run)
                 self._workspace.select(self._followed)
 
 
-class _Offer(QObject):
-    """A host keeps one Python for life, so the project's gets a window of its own."""
-
-    _refused = Signal(str)
-
-    def __init__(self, shell: Shell) -> None:
-        super().__init__(shell.window)
-        self._workspace = workspace = shell.workspace
-        self._seen = {DEMO}
-        self._offered = "", ""
-        self._banner = shell.add_banner("Project's Python", "info")
-        button = flat_button("Open with it", "open", "Open the target in a new window, on that Python")
-        button.setAccessibleName("Open with the project's Python")
-        button.clicked.connect(self._accept)
-        self._banner.add_button(button)
-        self._refused.connect(self._refuse, Qt.ConnectionType.QueuedConnection)
-        listen(shell.window, workspace.imports_changed, self._look)
-
-    def _look(self) -> None:
-        for target, imported in self._workspace.imports.items():
-            if target not in self._seen and imported.location:
-                self._seen.add(target)
-                place = Path(imported.location)
-                if own := project_python(
-                    place if place.is_absolute() else Path.cwd(), self._workspace.python
-                ):
-                    self._offered = own, imported.location
-                    self._banner.show_text(f"{place.name} has a Python of its own: {own}")
-
-    def _accept(self) -> None:
-        self._banner.hide()
-        threading.Thread(target=self._open, args=self._offered, name="workbench-offer", daemon=True).start()
-
-    def _open(self, python: str, target: str) -> None:
-        try:
-            Child(python).dismiss()  # So that a fault is shown here, and not only in a terminal.
-            subprocess.run([sys.executable, "-P", "-m", "workbench.cli", "--python", python, target])
-        except (ChildError, OSError) as error:
-            self._refused.emit(str(error))
-
-    def _refuse(self, message: str) -> None:
-        self._banner.show()
-        self._workspace.problem.emit(Problem(message))
-
-
-def install(shell: Shell) -> object:
-    return _Program(shell), _Offer(shell)
+install = _Program

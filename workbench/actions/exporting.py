@@ -15,6 +15,7 @@ from peteos.trace import ReplayPlan, Trace, TraceError, export, save_export
 from workbench.actions.shell import Shell
 from workbench.panels.export_test import ExportTestDialog
 from workbench.widgets.buttons import flat_button
+from workbench.widgets.dialogs import open_once
 from workbench.widgets.listen import listen
 
 _FOLDER_KEY = "export/folder"
@@ -104,7 +105,6 @@ class _Exporting(QObject):
 
         def chosen(file: str) -> None:
             path = Path(file)
-            self._shell.settings.setValue(_FOLDER_KEY, str(path.parent))
             self._start(
                 f"Exporting to {path}…",
                 lambda: save_export(write(path), path),
@@ -112,14 +112,13 @@ class _Exporting(QObject):
             )
 
         suffix = name.partition(".")[2]
-        dialog = QFileDialog(self._shell.window, "Export", str(self._shell.settings.value(_FOLDER_KEY, "")))
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog = self._shell.file_dialog("Export", _FOLDER_KEY)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setNameFilters([f"{kind} (*.{suffix})", "All files (*)"])
         dialog.setDefaultSuffix(suffix)
         dialog.selectFile(name)
         dialog.fileSelected.connect(chosen)
-        dialog.open()
+        open_once(dialog)
 
     def _start(self, saying: str, work: Callable[[], object], done: Callable[[Any], object]) -> None:
         def run() -> None:

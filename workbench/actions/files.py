@@ -13,6 +13,8 @@ from workbench.panels.classes import ClassesPanel
 from workbench.state import Workspace
 from workbench.state.library import SUFFIX, is_trace, library_of
 from workbench.state.workspace import DEMO
+from workbench.widgets.dialogs import open_once
+from workbench.widgets.format import plain_caption
 from workbench.widgets.listen import listen
 
 _FOLDER_KEY = "files/folder"
@@ -53,16 +55,14 @@ def _open_path(workspace: Workspace, path: str) -> None:
 def _choose_paths(shell: Shell, title: str, mode: QFileDialog.FileMode) -> None:
     def chosen(paths: list[str]) -> None:
         for path in paths:
-            shell.settings.setValue(_FOLDER_KEY, str(Path(path).parent))
             _open_path(shell.workspace, path)
 
-    dialog = QFileDialog(shell.window, title, str(shell.settings.value(_FOLDER_KEY, "")))
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog = shell.file_dialog(title, _FOLDER_KEY)
     dialog.setFileMode(mode)
     if mode != QFileDialog.FileMode.Directory:
         dialog.setNameFilters([f"Python files and traces (*.py *{SUFFIX})", "All files (*)"])
     dialog.filesSelected.connect(chosen)
-    dialog.open()
+    open_once(dialog)
 
 
 def _ask_name(shell: Shell) -> None:
@@ -71,11 +71,10 @@ def _ask_name(shell: Shell) -> None:
             shell.workspace.open_target(name.strip())
 
     dialog = QInputDialog(shell.window)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setWindowTitle("Open a module")
     dialog.setLabelText("Dotted name, such as shop.agents:")
     dialog.textValueSelected.connect(chosen)
-    dialog.open()
+    open_once(dialog)
 
 
 class _Recent:
@@ -108,7 +107,7 @@ class _Recent:
         self._menu.clear()
         for target in self._read():
             text = self._menu.fontMetrics().elidedText(target, Qt.TextElideMode.ElideMiddle, 560)
-            self._menu.addAction(text.replace("&", "&&"), partial(self._shell.workspace.open_target, target))
+            self._menu.addAction(plain_caption(text), partial(self._shell.workspace.open_target, target))
         self._menu.addSeparator()
         self._menu.addAction("Clear the list", lambda: self._write([]))
 
@@ -143,13 +142,7 @@ class _Drops(QObject):
 
 
 def _add_close(shell: Shell) -> None:
-    panel = shell.panel(ClassesPanel)
-    action = shell.add_action(
-        "File", "&Close target", lambda: shell.workspace.close_target(panel.current_target())
-    )
-    action.setEnabled(bool(shell.workspace.imports))
-    listen(
-        shell.window,
-        shell.workspace.imports_changed,
-        lambda: action.setEnabled(bool(shell.workspace.imports)),
-    )
+    panel, workspace = shell.panel(ClassesPanel), shell.workspace
+    action = shell.add_action("File", "&Close target", lambda: workspace.close_target(panel.current_target()))
+    action.setEnabled(bool(workspace.imports))
+    listen(shell.window, workspace.imports_changed, lambda: action.setEnabled(bool(workspace.imports)))

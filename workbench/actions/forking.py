@@ -1,7 +1,5 @@
 """Fork, which follows the selection, and says why when it is disabled."""
 
-from PySide6.QtGui import QKeySequence
-
 from peteos.debug import NO_CHECKPOINT, CheckFork, ForkPlan, PlanFork
 from peteos.trace import Span, TraceError
 from workbench import theme
@@ -13,6 +11,7 @@ from workbench.panels.timeline import TimelinePanel
 from workbench.state.forks import step_of
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject
+from workbench.widgets.dialogs import key_text
 from workbench.widgets.format import plain_tip
 from workbench.widgets.listen import listen
 
@@ -80,7 +79,7 @@ class _Forking:
 
     def _show(self, reason: str) -> None:
         self._reason = reason
-        keys = self._action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        keys = key_text(self._action.shortcut())
         self._action.setEnabled(not reason)
         self._action.setToolTip(plain_tip(f"Cannot fork. {reason}") if reason else f"{_TIP} ({keys})")
         self._why.setVisible(reason not in ("", _NO_STEP))

@@ -7,7 +7,6 @@ from workbench.panels.classes import ClassesPanel
 from workbench.panels.new_instance import NewInstanceDialog
 from workbench.panels.objects import ObjectsPanel
 from workbench.state.instances import instances_of
-from workbench.state.subject import class_of
 from workbench.widgets.listen import listen
 
 
@@ -19,7 +18,7 @@ def install(shell: Shell) -> None:
             conversation.setFocus()
 
     def ask() -> None:
-        if info := class_of(workspace, workspace.selection.class_id):
+        if info := workspace.class_info(workspace.selection.class_id):
             dialog = NewInstanceDialog(workspace, info, shell.window)
             dialog.made.connect(to_prompt)
             dialog.ask()
@@ -42,7 +41,7 @@ def install(shell: Shell) -> None:
 
     def enable(*_: object) -> None:
         selection = workspace.selection
-        new.setEnabled(class_of(workspace, selection.class_id) is not None)
+        new.setEnabled(workspace.class_info(selection.class_id) is not None)
         call.setEnabled(selection.object in workspace.live_objects)
         drop.setEnabled(instances.can_drop(selection.object))
 

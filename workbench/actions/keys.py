@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout
+from PySide6.QtWidgets import QDialog, QDialogButtonBox
 
 from workbench.actions.shell import Shell
+from workbench.widgets.dialogs import TransientDialog, key_text
+from workbench.widgets.layouts import vbox
 from workbench.widgets.line import Text
 from workbench.widgets.sheet import Grid, Passage, Sheet
 
@@ -18,8 +20,7 @@ def install(shell: Shell) -> None:
 
 
 def _row(name: str, key: QKeySequence) -> _Row:
-    written = key.toString(QKeySequence.SequenceFormat.NativeText)
-    return name.replace("&", "").removesuffix("…"), [Text(written)]
+    return name.replace("&", "").removesuffix("…"), [Text(key_text(key))]
 
 
 def _groups(shell: Shell) -> Iterator[tuple[str, list[_Row]]]:
@@ -35,15 +36,11 @@ def _show(shell: Shell) -> None:
     for title, rows in _groups(shell):
         if rows:
             blocks += [Passage([Text(title, face="bold")]), Grid(rows, label_percent=60)]
-    dialog = QDialog(shell.window)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setWindowTitle("Keyboard shortcuts")
+    dialog = TransientDialog(shell.window, "Keyboard shortcuts", "Help")
     sheet = Sheet("Keyboard shortcuts")
     sheet.set_blocks(blocks, keep_place=False)
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
     buttons.rejected.connect(dialog.reject)
-    layout = QVBoxLayout(dialog)
-    layout.addWidget(sheet)
-    layout.addWidget(buttons)
+    vbox(sheet, buttons, on=dialog)
     dialog.resize(440, 560)
     dialog.open()

@@ -1,16 +1,14 @@
 """Opening traces, switching recording, and renaming, saving and deleting runs."""
 
-from pathlib import Path
-
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QLineEdit
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QLineEdit
 
 from peteos.trace import TITLE_LENGTH
 from workbench.actions.shell import Shell
 from workbench.panels.runs import RunsPanel
 from workbench.state.library import SUFFIX, library_of
-from workbench.widgets.dialogs import confirmation
+from workbench.widgets.dialogs import confirmation, open_once
 from workbench.widgets.format import counted
 from workbench.widgets.listen import listen
 
@@ -25,11 +23,6 @@ _DELETION = (
 
 def wants_recording(settings: QSettings) -> bool:
     return bool(settings.value(_RECORD_KEY, True, bool))
-
-
-def _ask(dialog: QDialog) -> None:
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.open()
 
 
 class _Commands:
@@ -71,17 +64,15 @@ class _Commands:
         self._library.set_recording(on)
 
     def _file_dialog(self, title: str) -> QFileDialog:
-        settings = self._shell.settings
-        dialog = QFileDialog(self._shell.window, title, str(settings.value(_FOLDER_KEY, "")))
+        dialog = self._shell.file_dialog(title, _FOLDER_KEY)
         dialog.setNameFilters([_TRACES, "All files (*)"])
-        dialog.fileSelected.connect(lambda path: settings.setValue(_FOLDER_KEY, str(Path(path).parent)))
         return dialog
 
     def _open(self) -> None:
         dialog = self._file_dialog("Open a trace")
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
         dialog.fileSelected.connect(self._library.open)
-        _ask(dialog)
+        open_once(dialog)
 
     def _ask_file(self) -> None:
         runs, source = self._panel.chosen(), self._shell.workspace.trace.path
@@ -89,7 +80,7 @@ class _Commands:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(SUFFIX)
         dialog.fileSelected.connect(lambda target: self._library.save(source, runs, target))
-        _ask(dialog)
+        open_once(dialog)
 
     def _ask_title(self) -> None:
         run, trace = self._panel.chosen()[0], self._shell.workspace.trace
@@ -100,7 +91,7 @@ class _Commands:
         for field in dialog.findChildren(QLineEdit):
             field.setMaxLength(TITLE_LENGTH)
         dialog.textValueSelected.connect(lambda title: self._library.rename(source, run, title))
-        _ask(dialog)
+        open_once(dialog)
 
     def _confirm(self) -> None:
         runs, source = self._panel.chosen(), self._shell.workspace.trace.path
@@ -110,7 +101,7 @@ class _Commands:
             self._shell.window, "Delete runs", question, "Delete", lambda: self._library.delete(source, runs)
         )
         box.setInformativeText(_DELETION)
-        _ask(box)
+        open_once(box)
 
 
 install = _Commands

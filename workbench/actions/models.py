@@ -8,6 +8,7 @@ from workbench import theme
 from workbench.actions.shell import Shell
 from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.labels import plain_label
 from workbench.widgets.listen import listen
 
 
@@ -28,7 +29,7 @@ class _ModelChoice:
         self._box.currentIndexChanged.connect(self._chosen)
         shell.toolbar.addWidget(QLabel("Model"))
         shell.toolbar.addWidget(self._box)
-        self._note = QLabel()
+        self._note = plain_label()
         self._note.setObjectName("scriptedNote")
         self._noted = shell.toolbar.addWidget(self._note)
         self._problems = shell.toolbar.addAction(theme.icon("warning", "warning"), "Backend problem")

@@ -3,9 +3,8 @@
 from collections import deque
 from pathlib import Path
 
-from peteos.debug import Imported, Problem
+from peteos.debug import Busy, Imported, Problem
 from workbench.actions.shell import Shell
-from workbench.state import Busy
 from workbench.widgets.listen import listen
 
 _KEPT_PROBLEMS = 20

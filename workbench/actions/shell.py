@@ -1,14 +1,16 @@
 """What a feature gets from the window."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QAction, QIcon, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QVBoxLayout, QWidget
 
 from workbench.state import Signal, Workspace
 from workbench.widgets.banner import Banner
+from workbench.widgets.dialogs import key_text
 from workbench.widgets.docks import Docks
 
 W = TypeVar("W", bound=QWidget)
@@ -57,7 +59,7 @@ class Shell:
         action.setShortcutContext(Qt.ShortcutContext.ApplicationShortcut)
         if icon:
             action.setIcon(icon)
-        shortcut = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        shortcut = key_text(action.shortcut())
         action.setToolTip((tip or action.objectName()) + (f" ({shortcut})" if shortcut else ""))
         action.triggered.connect(lambda: handler())
         self.menus[menu].addAction(action)
@@ -72,6 +74,14 @@ class Shell:
         banner = Banner(name, kind)
         self._banners.addWidget(banner)
         return banner
+
+    def file_dialog(self, title: str, setting: str) -> QFileDialog:
+        """It starts in the folder of the last choice, which is kept under `setting`."""
+        dialog = QFileDialog(self.window, title, str(self.settings.value(setting, "")))
+        dialog.filesSelected.connect(
+            lambda paths: self.settings.setValue(setting, str(Path(paths[-1]).parent))
+        )
+        return dialog
 
     def panel(self, kind: type[W]) -> W:
         return next(panel for panel in self.docks.panels.values() if isinstance(panel, kind))

@@ -8,12 +8,9 @@ from PySide6.QtGui import QCloseEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
-    QFrame,
     QHBoxLayout,
     QLineEdit,
     QPushButton,
-    QScrollArea,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -33,16 +30,12 @@ from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.code_view import CodeView
-from workbench.widgets.dialogs import (
-    add_shortcut,
-    make_unobtrusive,
-    more_waiting,
-    request_layout,
-    shrink_into_corner,
-    stand_beside_centre,
-)
+from workbench.widgets.dialogs import add_shortcut, make_unobtrusive, more_waiting, request_layout
 from workbench.widgets.format import clip, plain_tip
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import STRETCH, hbox, scrolled, vbox
+from workbench.widgets.listen import listen
+from workbench.widgets.placing import shrink_into_corner, stand_beside_centre
 from workbench.widgets.schema_form import SchemaForm
 
 _DESCRIPTION_LINES = 5
@@ -97,7 +90,7 @@ class ApprovalDialog(QDialog):
         self.allow = self._allow_button("Allow", "allow", "Ctrl+Shift+Y")
         self._hint = plain_label(_HINT, wrap=True, muted=True)
         self._keys = plain_label(muted=True)
-        self._about = QScrollArea(widgetResizable=True)
+        self._about = scrolled(self.description)
         self._body = QWidget()
         self._lay_out()
         self._colour()
@@ -115,8 +108,8 @@ class ApprovalDialog(QDialog):
         self.inspect.clicked.connect(self._select_call)
         self.revert.clicked.connect(self._show_arguments)
         self.arguments.changed.connect(self._on_edit)
-        workspace.notices.connect(self._on_notice)
-        workspace.events.connect(self._on_events)
+        listen(self, workspace.notices, self._on_notice)
+        listen(self, workspace.events, self._on_events)
 
     def _allow_button(self, text: str, verdict: Literal["allow", "allow_for_run"], keys: str) -> QPushButton:
         button = QPushButton(text, autoDefault=False)
@@ -137,17 +130,11 @@ class ApprovalDialog(QDialog):
         self.tool.setFont(font)
         self.tool.setMinimumWidth(1)
         self.description.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self._about.setWidget(self.description)
-        self._about.setFrameShape(QFrame.Shape.NoFrame)
-        self._about.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._about.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._mark = plain_label()
 
         self.arguments.bar.insertWidget(0, self._hint, 100)
-        aside = QHBoxLayout()
-        aside.addWidget(self._keys)
-        aside.addWidget(self.revert)
-        aside.addStretch()
+        aside = hbox(self._keys, self.revert, STRETCH)
         aside.addStrut(self._keys.fontMetrics().lineSpacing() * 2 + 2)
         aside.addWidget(self.inspect)
         buttons = QHBoxLayout()
@@ -156,10 +143,8 @@ class ApprovalDialog(QDialog):
             button.setMinimumHeight(30)
             buttons.addWidget(button)
 
-        body = QVBoxLayout(self._body)
-        body.setContentsMargins(0, 0, 0, 0)
-        for widget in (self._about, self.arguments, self.sharing, self.made_by, self.source, self.error):
-            body.addWidget(widget, widget is self.arguments)
+        notes = self.sharing, self.made_by, self.source, self.error
+        vbox(self._about, (self.arguments, 1), *notes, on=self._body, margins=0)
         layout = request_layout(self, self._mark, self.chain, self.tool, self.count)
         layout.addWidget(self._body, 1)
         layout.addLayout(aside)
@@ -174,10 +159,8 @@ class ApprovalDialog(QDialog):
     def reject(self) -> None:
         """Escape and closing come here too. The next request does not wait for the host's answer."""
         if request := self._current:
-            # It can fail only because the call has already ended.
-            self._workspace.send(
-                Decide(request.call, "deny", reason=self.reason.text()), on_failed=lambda _: None
-            )
+            denial = Decide(request.call, "deny", reason=self.reason.text())
+            self._workspace.send(denial, on_failed=lambda _: None)  # Only a call that has ended refuses it.
             self._answered(request)
 
     def _allow(self, verdict: Literal["allow", "allow_for_run"]) -> None:
@@ -251,7 +234,7 @@ class ApprovalDialog(QDialog):
             self.setGeometry(self.geometry().adjusted(0, 0, 0, _HEIGHT - self.height()))
 
     def _present(self, request: ApprovalNeeded) -> None:
-        self.chain.setText(f"{' → '.join(map(self._objects.name, request.chain))} asks to call")
+        self.chain.setText(f"{self._objects.chain(request.chain)} asks to call")
         self.tool.setText(request.tool)
         self.tool.setToolTip(plain_tip(request.tool))
         self.description.setText(request.description)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import msgspec
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QDialog, QHBoxLayout, QPushButton, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QPushButton, QSplitter, QWidget
 
 from peteos.debug import Callables, CallMoved, CallResult, CallTool, ListCallables, Notice, Problem, StopCall
 from workbench import theme
@@ -13,25 +13,24 @@ from workbench.state.objects import objects_of
 from workbench.widgets.banner import Banner
 from workbench.widgets.buttons import icon_button
 from workbench.widgets.code_view import CodeView
-from workbench.widgets.dialogs import add_shortcut, while_alive
+from workbench.widgets.dialogs import TransientDialog, add_shortcut
 from workbench.widgets.format import clip, duration, plain_tip, pretty
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import STRETCH, hbox, vbox
 from workbench.widgets.line import Line, Text
-from workbench.widgets.listen import listen
+from workbench.widgets.listen import listen, while_alive
 from workbench.widgets.schema_form import SchemaForm
 
 _ENDINGS = {"ok": ("Returned", "ok"), "error": ("Raised", "error"), "cancelled": ("Stopped", "muted")}
 _STATES = {"lock": ("Waiting for the object's lock", "lock"), "tool": ("Running", "tool")}
 
 
-class CallDialog(QDialog):
+class CallDialog(TransientDialog):
     """Not modal, so that the object can be watched meanwhile. Closing it stops its call."""
 
     def __init__(self, workspace: Workspace, object: str, parent: QWidget, tool: str = "") -> None:
-        super().__init__(parent.window())
-        self.setWindowTitle(f"Call a tool of {objects_of(workspace).name(object)}")
-        self.setAccessibleName("Call a tool")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        title = f"Call a tool of {objects_of(workspace).name(object)}"
+        super().__init__(parent.window(), title, "Call a tool")
         self.resize(540, 500)
         self._workspace, self._object, self._tool = workspace, object, tool
         self._callables = Callables(())
@@ -63,30 +62,17 @@ class CallDialog(QDialog):
         )
 
     def _lay_out(self) -> None:
-        heading, below = QHBoxLayout(), QWidget()
-        heading.addWidget(self.status, 1)
-        heading.addWidget(icon_button("copy", "Copy the result", self.output.copy_all))
-        lower = QVBoxLayout(below)
-        lower.setContentsMargins(0, 0, 0, 0)
-        lower.setSpacing(2)
-        lower.addLayout(heading)
-        lower.addWidget(self.output)
+        below = QWidget()
+        heading = hbox((self.status, 1), icon_button("copy", "Copy the result", self.output.copy_all))
+        vbox(heading, self.output, on=below, margins=0, spacing=2)
         parts = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         parts.addWidget(self.form)
         parts.addWidget(below)
         parts.setSizes([500, 500])
         close = QPushButton("Close", autoDefault=False)
         close.clicked.connect(self.reject)
-        buttons = QHBoxLayout()
-        buttons.addStretch()
-        for button in (self.stop_button, close, self.call_button):
-            buttons.addWidget(button)
-        column = QVBoxLayout(self)
-        for widget in (self.unusable, self.tool_box, self.about):
-            column.addWidget(widget)
-        column.addWidget(parts, 1)
-        column.addWidget(self.error)
-        column.addLayout(buttons)
+        buttons = hbox(STRETCH, self.stop_button, close, self.call_button)
+        vbox(self.unusable, self.tool_box, self.about, (parts, 1), self.error, buttons, on=self)
 
     def _offer(self, callables: Callables) -> None:
         self._callables, wanted, names = callables, self._tool, [tool.name for tool in callables.tools]

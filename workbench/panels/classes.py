@@ -13,12 +13,11 @@ from workbench import theme
 from workbench.panels.new_instance import NewInstanceDialog
 from workbench.state import Selection, Workspace
 from workbench.widgets.buttons import flat_button
-from workbench.widgets.dialogs import while_alive
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import counted, one_line, plain_tip
 from workbench.widgets.items import TOP, Index, on_enter
 from workbench.widgets.layouts import hbox, vbox
-from workbench.widgets.listen import listen
+from workbench.widgets.listen import listen, while_alive
 from workbench.widgets.noted_tree import NOTE_ROLE, NotedTree
 
 _Role = Qt.ItemDataRole

@@ -12,11 +12,10 @@ from workbench.state import Workspace
 from workbench.state.objects import objects_of
 from workbench.state.pauses import pauses_of
 from workbench.widgets.buttons import icon_button
-from workbench.widgets.dialogs import while_alive
 from workbench.widgets.format import counted
 from workbench.widgets.history_line import HistoryLine
 from workbench.widgets.layouts import STRETCH, hbox, vbox
-from workbench.widgets.listen import listen
+from workbench.widgets.listen import listen, while_alive
 
 MAX_LINES = 5000
 LINE_CHARS = 2000

@@ -3,45 +3,37 @@
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import (
     QCheckBox,
-    QDialog,
-    QDialogButtonBox,
     QHeaderView,
     QTreeWidget,
     QTreeWidgetItem,
-    QVBoxLayout,
     QWidget,
 )
 
 from peteos.trace import ReplayPlan
 from workbench import theme
 from workbench.widgets.banner import Banner
+from workbench.widgets.dialogs import OkCancel, TransientDialog
 from workbench.widgets.format import counted, one_line
-from workbench.widgets.labels import plain_label
+from workbench.widgets.labels import embolden, plain_label
+from workbench.widgets.layouts import vbox
 
-_Button = QDialogButtonBox.StandardButton
 _ADVICE = (
     "The test makes the object anew and plays the model's replies again. A ticked tool really runs, with "
     "no approval asked, and its results are checked. Untick it to replay its recorded results instead."
 )
 
 
-class ExportTestDialog(QDialog):
+class ExportTestDialog(TransientDialog):
     """`whole` has the object's earlier runs too, and `alone` does not."""
 
     def __init__(self, parent: QWidget, whole: ReplayPlan, alone: ReplayPlan) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle("Export as test")
-        self.setAccessibleName("Export as test")
+        super().__init__(parent, "Export as test")
         self.resize(680, 420)
         self._whole, self._alone = whole, alone
         self._choices: dict[str, bool] = {}
         """Whether to run each tool that the user has switched."""
 
-        title = plain_label(one_line(f"{whole.run.name}: {whole.run.preview}", 160), wrap=True)
-        font = title.font()
-        font.setBold(True)
-        title.setFont(font)
+        title = embolden(plain_label(one_line(f"{whole.run.name}: {whole.run.preview}", 160), wrap=True))
         self.tools = QTreeWidget()
         self.tools.setAccessibleName("Tools of the test")
         self.tools.setHeaderLabels(["Tool", "Calls", "In the test"])
@@ -58,15 +50,10 @@ class ExportTestDialog(QDialog):
         self.notes = Banner("Left to do", "warning")
         self.notes.dismiss_button.hide()
         self.summary = plain_label(wrap=True)
-        buttons = QDialogButtonBox(_Button.Ok | _Button.Cancel)
-        buttons.button(_Button.Ok).setText("Save…")
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
+        buttons = OkCancel(self, "Save…")
 
-        column = QVBoxLayout(self)
         advice = plain_label(_ADVICE, wrap=True, muted=True)
-        for widget in (title, advice, self.tools, self.earlier, self.notes, self.summary, buttons):
-            column.addWidget(widget)
+        vbox(title, advice, self.tools, self.earlier, self.notes, self.summary, buttons, on=self)
         self.earlier.setVisible(bool(whole.earlier))
         self._fill()
 
@@ -76,18 +63,16 @@ class ExportTestDialog(QDialog):
 
     @property
     def replayed(self) -> set[str]:
-        return {
-            name for name, tool in self.plan.tools.items() if not self._choices.get(name, not tool.reason)
-        }
+        """Those with a reason to be replayed, unless the user has switched them."""
+        tools = self.plan.tools.items()
+        return {name for name, tool in tools if not self._choices.get(name, not tool.reason)}
 
     def _fill(self) -> None:
         self.tools.clear()
         self.tools.addTopLevelItems(
             [QTreeWidgetItem([name, f"{tool.calls:,}"]) for name, tool in self.plan.tools.items()]
         )
-        self.notes.hide()
-        if self.plan.notes:
-            self.notes.show_text("\n".join(self.plan.notes))
+        self.notes.show_or_hide("\n".join(self.plan.notes))
         self._describe()
 
     def _switched(self, item: QTreeWidgetItem) -> None:

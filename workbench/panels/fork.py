@@ -1,17 +1,14 @@
 """Asks what to change before a run goes on from one of its steps."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QDialog,
     QDialogButtonBox,
-    QHBoxLayout,
     QLabel,
     QPlainTextEdit,
     QTabWidget,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -22,12 +19,12 @@ from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.widgets.banner import Banner
 from workbench.widgets.combo_box import ComboBox
-from workbench.widgets.dialogs import add_shortcut, while_alive
+from workbench.widgets.dialogs import OkCancel, TransientDialog, add_shortcut
 from workbench.widgets.format import one_line
-from workbench.widgets.labels import plain_label
+from workbench.widgets.labels import embolden, plain_label
+from workbench.widgets.layouts import hbox, vbox
+from workbench.widgets.listen import while_alive
 from workbench.widgets.sharing import SharingConsent
-
-_Button = QDialogButtonBox.StandardButton
 
 
 class _Text(QPlainTextEdit):
@@ -52,10 +49,7 @@ class _Text(QPlainTextEdit):
 
 def _page(*widgets: QWidget) -> QWidget:
     page = QWidget()
-    column = QVBoxLayout(page)
-    column.setContentsMargins(0, 8, 0, 0)
-    for widget in widgets:
-        column.addWidget(widget)
+    vbox(*widgets, on=page, margins=(0, 8, 0, 0))
     return page
 
 
@@ -66,12 +60,9 @@ def _box(name: str) -> QComboBox:
     return box
 
 
-class ForkDialog(QDialog):
+class ForkDialog(TransientDialog):
     def __init__(self, parent: QWidget, workspace: Workspace, step: Span, plan: ForkPlan) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle("Fork")
-        self.setAccessibleName("Fork")
+        super().__init__(parent, "Fork")
         self.resize(660, 540 if plan.shared else 470)
         self._workspace, self._step, self._plan = workspace, step, plan
         self._edits: dict[str, str] = {}
@@ -93,14 +84,11 @@ class ForkDialog(QDialog):
         self.sharing = SharingConsent()
         self.sharing.show_shared(plan.shared)
         self.problem = Banner("Fork problem", "error")
-        buttons = QDialogButtonBox(_Button.Ok | _Button.Cancel)
-        self.fork = buttons.button(_Button.Ok)
-        self.fork.setText("Fork")
+        buttons = OkCancel(self, "Fork", self._send)
+        self.fork = buttons.ok
         self.fork.setToolTip(add_shortcut(self, "Ctrl+Return", self.fork.click))
         self._lay_out(buttons)
 
-        buttons.accepted.connect(self._send)
-        buttons.rejected.connect(self.reject)
         self.results.setCurrentIndex(len(plan.results) - 1)
         self.results.currentIndexChanged.connect(self._show_result)
         self.result_text.textChanged.connect(self._keep_result)
@@ -113,26 +101,17 @@ class ForkDialog(QDialog):
 
     def _lay_out(self, buttons: QDialogButtonBox) -> None:
         name = objects_of(self._workspace).name(self._step.object)
-        title = plain_label(f"Fork {name} {self._plan.place}", wrap=True)
-        font = title.font()
-        font.setBold(True)
-        title.setFont(font)
+        title = embolden(plain_label(f"Fork {name} {self._plan.place}", wrap=True))
         about = "The run goes on with a copy of the object as it was then. No earlier tool runs again."
         if self._plan.pending:
             about += f" The rest of that reply comes first: {one_line(', '.join(self._plan.pending), 160)}."
         if self._step.parent_run:
             about += " This sub-agent runs on its own, so its caller gets no answer."
-        row, label = QHBoxLayout(), QLabel("&Model")
+        label = QLabel("&Model")
         label.setBuddy(self.model)
-        row.addWidget(label)
-        row.addWidget(self.model, 1)
-        column = QVBoxLayout(self)
-        column.addWidget(title)
-        column.addWidget(plain_label(about, wrap=True, muted=True))
-        column.addWidget(self.tabs, 1)
-        column.addLayout(row)
-        for widget in (self.sharing, self.problem, buttons):
-            column.addWidget(widget)
+        row = hbox(label, (self.model, 1))
+        note = plain_label(about, wrap=True, muted=True)
+        vbox(title, note, (self.tabs, 1), row, self.sharing, self.problem, buttons, on=self)
 
     def _list_models(self) -> None:
         self.model.addItem(f"As before: {one_line(self._plan.model, 80)}", "")

@@ -1,9 +1,9 @@
 """Asks how to make an instance: by the constructor's form, a factory's form, or a Python expression."""
 
 import msgspec
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QTextCursor
-from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 from shiboken6 import isValid
 
 from peteos.debug import ClassInfo, CreateInstance, ListMakers, Maker, Problem
@@ -11,24 +11,23 @@ from workbench.state import Workspace
 from workbench.state.instances import instances_of
 from workbench.widgets.banner import Banner
 from workbench.widgets.code_view import CodeView
-from workbench.widgets.dialogs import add_shortcut, while_alive
+from workbench.widgets.dialogs import OkCancel, TransientDialog, add_shortcut
 from workbench.widgets.format import clip
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import vbox
+from workbench.widgets.listen import while_alive
 from workbench.widgets.schema_form import SchemaForm
 
 _EXPRESSION = "A Python expression"
 
 
-class NewInstanceDialog(QDialog):
+class NewInstanceDialog(TransientDialog):
     """Stays open, with what was typed, until the instance exists. It starts from the last one made."""
 
     made = Signal(str)
 
     def __init__(self, workspace: Workspace, info: ClassInfo, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(f"New {info.name}")
-        self.setAccessibleName("New instance")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, f"New {info.name}", "New instance")
         self.resize(540, 400)
         self._workspace, self._info = workspace, info
         self._makers: tuple[Maker, ...] = ()
@@ -47,20 +46,15 @@ class NewInstanceDialog(QDialog):
         self._pages.addWidget(QWidget())
         self._pages.addWidget(self.expression)
         self.error = Banner("Error")
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.create_button = buttons.addButton("Create", QDialogButtonBox.ButtonRole.AcceptRole)
+        buttons = OkCancel(self, "Create", self._create)
+        self.create_button = buttons.ok
         self.create_button.setDefault(True)
         self.create_button.setEnabled(False)
         self.create_button.setProperty("primary", True)
-        self.create_button.setToolTip(
-            f"Create ({add_shortcut(self, 'Ctrl+Return', self.create_button.click)})"
-        )
-        buttons.accepted.connect(self._create)
-        buttons.rejected.connect(self.reject)
+        keys = add_shortcut(self, "Ctrl+Return", self.create_button.click)
+        self.create_button.setToolTip(f"Create ({keys})")
         self.way.currentIndexChanged.connect(self._show_way)
-        column = QVBoxLayout(self)
-        for widget in (self.way, self.about, self._pages, self.error, buttons):
-            column.addWidget(widget, widget is self._pages)
+        vbox(self.way, self.about, (self._pages, 1), self.error, buttons, on=self)
 
     @property
     def form(self) -> SchemaForm | None:

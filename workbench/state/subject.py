@@ -61,10 +61,6 @@ def selection_of(workspace: Workspace, span: Span) -> Selection:
     )
 
 
-def class_of(workspace: Workspace, class_id: str) -> ClassInfo | None:
-    return workspace.class_info(class_id)
-
-
 class Subject:
     """A reading of the store at one moment: make a new one to see later changes."""
 

@@ -121,7 +121,7 @@ class Workspace:
         info = self.class_named(*kind) if kind else self.class_info(selection.class_id)
         return info.default_model if info else ""
 
-    def class_of(self, object: str) -> str:
+    def class_id_of(self, object: str) -> str:
         """The id of a live object's class, if a target offers it."""
         kind = self._kinds.get(object)
         info = self.class_named(*kind) if kind else None

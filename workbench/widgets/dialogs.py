@@ -1,20 +1,59 @@
-"""What the dialogs that wait for the user have in common."""
+"""What dialogs have in common."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
-from PySide6.QtCore import QPoint, QRect, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMessageBox, QVBoxLayout, QWidget
-from shiboken6 import isValid
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QMessageBox,
+    QVBoxLayout,
+    QWidget,
+)
 
-T = TypeVar("T")
-_PLACED_FOR, _WANTED = "placedFor", "wantedSize"
+from workbench.widgets.layouts import hbox, vbox
+
+_Button = QDialogButtonBox.StandardButton
 
 
-def while_alive(widget: QWidget, take: Callable[[T], object]) -> Callable[[T], object]:
-    """For an answer that may come after the widget was closed."""
-    return lambda answer: take(answer) if isValid(widget) else None
+class TransientDialog(QDialog):
+    """Is deleted when it closes. `name` is for screen readers, if the title will not do."""
+
+    def __init__(self, parent: QWidget, title: str, name: str = "") -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle(title)
+        self.setAccessibleName(name or title)
+
+
+class OkCancel(QDialogButtonBox):
+    """`ok` reads `verb`, and calls `confirm` or else accepts the dialog."""
+
+    def __init__(self, dialog: QDialog, verb: str = "", confirm: Callable[[], object] | None = None) -> None:
+        super().__init__(_Button.Ok | _Button.Cancel)
+        self.ok = self.button(_Button.Ok)
+        if verb:
+            self.ok.setText(verb)
+        self.accepted.connect(confirm or dialog.accept)
+        self.rejected.connect(dialog.reject)
+
+
+def open_once(dialog: QDialog) -> None:
+    """Show one of Qt's own dialogs without waiting for it, and delete it when it closes."""
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.open()
+
+
+def bring_to_front(dialog: QWidget) -> None:
+    dialog.show()
+    dialog.raise_()
+    dialog.activateWindow()
+
+
+def key_text(keys: QKeySequence) -> str:
+    """As this system writes them."""
+    return keys.toString(QKeySequence.SequenceFormat.NativeText)
 
 
 def confirmation(
@@ -43,60 +82,9 @@ def request_layout(
     dialog: QWidget, mark: QWidget, above: QWidget, below: QWidget, count: QWidget
 ) -> QVBoxLayout:
     """Give the dialog a column that starts with an icon, two lines, and how many more requests wait."""
-    names = QVBoxLayout()
-    names.setSpacing(0)
-    names.addWidget(above)
-    names.addWidget(below)
-    heading = QHBoxLayout()
-    heading.setSpacing(12)
-    heading.addWidget(mark)
-    heading.addLayout(names, 1)
+    heading = hbox(mark, (vbox(above, below, spacing=0), 1), spacing=12)
     heading.addWidget(count, 0, Qt.AlignmentFlag.AlignTop)
-    layout = QVBoxLayout(dialog)
-    layout.setContentsMargins(16, 16, 16, 16)
-    layout.setSpacing(8)
-    layout.addLayout(heading)
-    return layout
-
-
-def stand_beside_centre(dialog: QWidget, *, tall: bool = False) -> None:
-    """Start within the docks to the right of the conversation, or else at the window's right edge.
-
-    A `tall` dialog also covers the docks below. Where the user has put one holds until the window changes.
-    """
-    window = dialog.parentWidget()
-    if window is None or dialog.property(_PLACED_FOR) == window.geometry():
-        return
-    dialog.setProperty(_PLACED_FOR, window.geometry())
-    if dialog.property(_WANTED) is None:
-        dialog.setProperty(_WANTED, dialog.size())
-    wanted, least = dialog.property(_WANTED), dialog.minimumSizeHint()
-    centre = (isinstance(window, QMainWindow) and window.centralWidget()) or window
-    corner = QPoint(window.width() - 4, window.height() - 4 if tall else centre.geometry().bottom())
-    room = QRect(centre.geometry().topRight() + QPoint(1, 0), corner).translated(window.geometry().topLeft())
-    if centre is not window and room.width() >= least.width() and _in_sight(window).contains(room):
-        room.adjust(1, _title_bar(window), 0, -4)
-        dialog.setGeometry(QRect(room.topLeft(), wanted.boundedTo(room.size()).expandedTo(least)))
-    elif (area := _in_sight(window)).width() > dialog.width() + 16:
-        top = area.top() + max(area.height() - dialog.height(), 0) // 2
-        dialog.move(area.right() - dialog.width() - 12, top)
-
-
-def shrink_into_corner(dialog: QWidget) -> None:
-    """Become as low as can be, at the window's bottom right, which is below the Inspector."""
-    if (window := dialog.parentWidget()) and (layout := dialog.layout()):
-        layout.activate()
-        dialog.resize(dialog.width(), layout.totalMinimumHeightForWidth(dialog.width()))
-        frame = QPoint(dialog.width() + 4, dialog.height() + _title_bar(window) + 4)
-        dialog.move(_in_sight(window).bottomRight() - frame)
-
-
-def _in_sight(window: QWidget) -> QRect:
-    return window.geometry().intersected(window.screen().availableGeometry())
-
-
-def _title_bar(window: QWidget) -> int:
-    return window.geometry().top() - window.frameGeometry().top()
+    return vbox(heading, on=dialog, margins=16, spacing=8)
 
 
 def add_shortcut(
@@ -112,7 +100,7 @@ def add_shortcut(
     if anywhere:
         shortcut.setContext(Qt.ShortcutContext.ApplicationShortcut)
     shortcut.activated.connect(act)
-    return shortcut.key().toString(QKeySequence.SequenceFormat.NativeText)
+    return key_text(shortcut.key())
 
 
 def more_waiting(requests: int) -> str:

@@ -1,7 +1,7 @@
 """Shows each request to the model that the user plays, in order, while the window stays usable."""
 
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtWidgets import QApplication, QDialog, QHBoxLayout, QPushButton, QSplitter, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QPushButton, QSplitter, QWidget
 
 from peteos.debug import Answer, Notice, Problem, ReplyEnded, ReplyNeeded
 from workbench import theme
@@ -11,14 +11,16 @@ from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.widgets.dialogs import (
     add_shortcut,
+    bring_to_front,
     make_unobtrusive,
     more_waiting,
     request_layout,
-    stand_beside_centre,
 )
 from workbench.widgets.format import clip
-from workbench.widgets.labels import plain_label
+from workbench.widgets.labels import embolden, plain_label
+from workbench.widgets.layouts import STRETCH, hbox
 from workbench.widgets.listen import listen
+from workbench.widgets.placing import stand_beside_centre
 
 _ERROR_CHARS = 400
 
@@ -36,7 +38,7 @@ class AnswerDialog(QDialog):
         self._waiting: dict[str, ReplyNeeded] = {}
         self._current: ReplyNeeded | None = None
         self._mark = plain_label()
-        self.chain = plain_label(wrap=True)
+        self.chain = embolden(plain_label(wrap=True), 1.2)
         self.about = plain_label(wrap=True, muted=True)
         self.count = plain_label(tint="model")
         self.messages = Messages()
@@ -61,20 +63,12 @@ class AnswerDialog(QDialog):
         listen(self, workspace.notices, self._on_notice)
 
     def _lay_out(self) -> None:
-        font = self.chain.font()
-        font.setPointSizeF(font.pointSizeF() * 1.2)
-        font.setBold(True)
-        self.chain.setFont(font)
         self.send.setProperty("primary", True)
         split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
         split.addWidget(self.messages)
         split.addWidget(self.reply)
         split.setSizes([2000, 2800])
-        buttons = QHBoxLayout()
-        buttons.addWidget(self.inspect)
-        buttons.addStretch()
-        buttons.addWidget(self.later)
-        buttons.addWidget(self.send)
+        buttons = hbox(self.inspect, STRETCH, self.later, self.send)
         layout = request_layout(self, self._mark, self.chain, self.about, self.count)
         layout.addWidget(split, 1)
         layout.addWidget(self.error)
@@ -85,9 +79,7 @@ class AnswerDialog(QDialog):
 
     def bring_up(self) -> None:
         if self._current:
-            self.show()
-            self.raise_()
-            self.activateWindow()
+            bring_to_front(self)
 
     def _on_notice(self, notice: Notice) -> None:
         if isinstance(notice, ReplyNeeded):
@@ -107,7 +99,7 @@ class AnswerDialog(QDialog):
         self.waiting_changed.emit(len(self._waiting))
 
     def _present(self, request: ReplyNeeded) -> None:
-        self.chain.setText(f"{' → '.join(map(self._objects.name, request.chain))} asks the model")
+        self.chain.setText(f"{self._objects.chain(request.chain)} asks the model")
         why = "No backend is configured, so you" if self._workspace.models.no_backend else "You"
         self.about.setText(f"Step {request.step:,}. {why} write its reply.")
         self.messages.present(request)

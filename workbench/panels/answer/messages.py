@@ -28,9 +28,8 @@ class Messages(QPlainTextEdit):
         if request.earlier:
             _write(cursor, f"… {counted(request.earlier, 'earlier message')}", "muted", "")
         for said in request.messages:
-            _write(
-                cursor, *_SPEAKERS.get(said.role, (f"Result of {said.tool}", "tool")), said.text or "(empty)"
-            )
+            heading, tint = _SPEAKERS.get(said.role, (f"Result of {said.tool}", "tool"))
+            _write(cursor, heading, tint, said.text or "(empty)")
         cursor.endEditBlock()
         self._show_end()
 

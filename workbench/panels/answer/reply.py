@@ -4,15 +4,16 @@ import json
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QWheelEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QTabBar, QTabWidget, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QTabBar, QTabWidget, QToolButton, QWidget
 
 from peteos.debug import Paused, ReplyNeeded, ToolInfo
 from workbench import theme
 from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.dialogs import add_shortcut
-from workbench.widgets.format import one_line, plain_tip
+from workbench.widgets.format import one_line, plain_caption, plain_tip
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.schema_form import SchemaForm
 
 _OUTPUT, _ERROR = "produce_output", "produce_error"
@@ -68,16 +69,8 @@ class ReplyEditor(QWidget):
         self.tool_box.setToolTip(f"Add a call to the reply ({keys})")
         self.output_button = self._ending_button("Final answer", "ok", _OUTPUT)
         self.error_button = self._ending_button("Give up", "error", _ERROR)
-        row = QHBoxLayout()
-        row.setSpacing(4)
-        row.addWidget(self.tool_box, 1)
-        row.addWidget(self.output_button)
-        row.addWidget(self.error_button)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 8, 0, 0)
-        layout.setSpacing(2)
-        layout.addLayout(row)
-        layout.addWidget(self.tabs, 1)
+        row = hbox((self.tool_box, 1), self.output_button, self.error_button, spacing=4)
+        vbox(row, (self.tabs, 1), on=self, margins=(0, 8, 0, 0), spacing=2)
 
     def _list_tools(self) -> None:
         self.tool_box.setFocus()
@@ -128,7 +121,7 @@ class ReplyEditor(QWidget):
                 return form
         form = CallForm(self._tools[name])
         form.changed.connect(self.changed)
-        index = self.tabs.addTab(form, name)
+        index = self.tabs.addTab(form, plain_caption(name))
         close = icon_button("close", "Remove this call", lambda: self._remove(form), tint="muted", size=12)
         self.tabs.tabBar().setTabButton(index, QTabBar.ButtonPosition.RightSide, close)
         self.tabs.setCurrentIndex(index)

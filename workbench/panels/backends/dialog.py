@@ -8,15 +8,12 @@ from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QSignalBlocker, Qt
 from PySide6.QtWidgets import (
     QDialog,
-    QHBoxLayout,
-    QLabel,
     QListWidget,
     QListWidgetItem,
     QMenu,
     QMessageBox,
     QPushButton,
     QTreeWidgetItem,
-    QVBoxLayout,
     QWidget,
 )
 from shiboken6 import isValid
@@ -41,9 +38,11 @@ from workbench.panels.backends.results import PROBLEM_ROLE, Results
 from workbench.state import Workspace
 from workbench.state.backends import describe_check, describe_held, describe_source
 from workbench.widgets.banner import Banner
-from workbench.widgets.dialogs import confirmation
+from workbench.widgets.dialogs import bring_to_front, confirmation
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import one_line
+from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import STRETCH, hbox, vbox
 from workbench.widgets.listen import listen
 
 
@@ -61,9 +60,8 @@ class BackendsDialog(QDialog):
         self._latest: dict[str, str] = {}
         """The id of the command that each topic waits for. An answer to an earlier one is dropped."""
         self.question: QMessageBox | None = None
-        self.source = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.source = plain_label(wrap=True)
         self.source.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.source.setMinimumWidth(1)
         self.file_problem = Banner("Config problem")
         self.error = Banner("Backend problem")
         self.note = Banner("Result", "info")
@@ -78,7 +76,7 @@ class BackendsDialog(QDialog):
         self.results = Results()
         self.results.roles.itemActivated.connect(self._explain)
         self.results.roles.itemClicked.connect(self._explain)
-        self.add_button = _button("Add", None)
+        self.add_button = _button("Add")
         self.add_button.setMenu(presets := QMenu(self))
         for label, preset in BACKEND_PRESETS.items():
             presets.addAction(label, partial(self._add, preset))
@@ -94,35 +92,18 @@ class BackendsDialog(QDialog):
         self._select(None)
 
     def _lay_out(self) -> None:
-        left = QVBoxLayout()
-        left.addLayout(_row(self.add_button, self.remove_button))
-        left.addWidget(self.list)
+        left = vbox(hbox(self.add_button, self.remove_button), self.list)
         self.list.setFixedWidth(200)
         self._editor = QWidget()
-        editor = QVBoxLayout(self._editor)
-        editor.setContentsMargins(0, 0, 0, 0)
-        editor.addWidget(self.form)
-        buttons = _row(self.test_button, self.revert_button, self.save_button)
-        buttons.insertStretch(1)
-        editor.addLayout(buttons)
-        right = QVBoxLayout()
-        for widget in (self.empty, self._editor, self.error, self.note):
-            right.addWidget(widget)
-        right.addWidget(self.results, 1)
-        body = QHBoxLayout()
-        body.setSpacing(10)
-        body.addLayout(left)
+        buttons = hbox(self.test_button, STRETCH, self.revert_button, self.save_button)
+        vbox(self.form, buttons, on=self._editor, margins=0)
+        right = vbox(self.empty, self._editor, self.error, self.note, (self.results, 1))
         right.addStrut(400)  # Keeps the list narrow when nothing is beside it.
-        body.addLayout(right, 1)
-        column = QVBoxLayout(self)
-        column.addWidget(self.source)
-        column.addWidget(self.file_problem)
-        column.addLayout(body, 1)
+        body = hbox(left, (right, 1), spacing=10)
+        vbox(self.source, self.file_problem, (body, 1), on=self)
 
     def bring_up(self) -> None:
-        self.show()
-        self.raise_()
-        self.activateWindow()
+        bring_to_front(self)
         self.reload()
         self._resolve_roles()
 
@@ -265,7 +246,7 @@ class BackendsDialog(QDialog):
         self._send("check", CheckBackend(self.form.value(), self.form.key.text(), request), checked)
 
     def _resolve_roles(self) -> None:
-        ids = dict.fromkeys(info.id for found in self._workspace.imports.values() for info in found.classes)
+        ids = dict.fromkeys(info.id for info in self._workspace.classes)
         hint = "Open a file to see which model its roles get."
         self.results.show_roles((), "Choosing…" if ids else hint)
         self._send("roles", ResolveRoles(tuple(ids)), lambda roles: self.results.show_roles(roles, hint))
@@ -304,15 +285,8 @@ class BackendsDialog(QDialog):
         self.question.open()
 
 
-def _button(text: str, on_click: Callable[[], object] | None) -> QPushButton:
+def _button(text: str, on_click: Callable[[], object] | None = None) -> QPushButton:
     button = QPushButton(text, autoDefault=False)
     if on_click:
         button.clicked.connect(lambda: on_click())
     return button
-
-
-def _row(*widgets: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget)
-    return row

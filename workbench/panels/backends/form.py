@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QLineEdit, QWidg
 
 from peteos.debug import BackendForm
 from workbench.widgets.code_view import CodeView
+from workbench.widgets.layouts import hbox
 
 
 class Form(QWidget):
@@ -76,8 +77,4 @@ def _pair(first: QLineEdit, second: QLineEdit) -> QHBoxLayout:
     label = QLabel(second.accessibleName())
     label.setFixedWidth(label.fontMetrics().horizontalAdvance("Paste key") + 14)
     label.setIndent(10)
-    row = QHBoxLayout()
-    row.addWidget(first, 1)
-    row.addWidget(label)
-    row.addWidget(second, 1)
-    return row
+    return hbox((first, 1), label, (second, 1))

@@ -19,10 +19,9 @@ from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject
 from workbench.state.trials import Trials
-from workbench.widgets.dialogs import while_alive
 from workbench.widgets.labels import plain_label
 from workbench.widgets.layouts import STRETCH, hbox, vbox
-from workbench.widgets.listen import listen
+from workbench.widgets.listen import listen, while_alive
 from workbench.widgets.sharing import SharingConsent
 
 _NEW = "new:"

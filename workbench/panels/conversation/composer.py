@@ -26,6 +26,7 @@ from workbench.widgets.banner import Banner
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.code_view import typed_text
 from workbench.widgets.combo_box import ComboBox
+from workbench.widgets.dialogs import open_once
 from workbench.widgets.format import one_line, plain_caption, plain_tip
 from workbench.widgets.layouts import STRETCH, hbox, vbox
 from workbench.widgets.line import Line, Text
@@ -245,9 +246,8 @@ class Composer(QWidget):
             return
         dialog = QFileDialog(self, "Attach an image", "", "Images (*.png *.jpg *.jpeg *.gif *.webp);;All (*)")
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.fileSelected.connect(self.attach)
-        dialog.open()
+        open_once(dialog)
 
     def _refresh(self) -> None:
         workspace = self._workspace

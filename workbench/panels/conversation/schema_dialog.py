@@ -1,44 +1,42 @@
 """Asks for an output schema as a Python expression."""
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from peteos.debug import CheckSchema, Problem, SchemaInfo
 from workbench import theme
 from workbench.state import Workspace
 from workbench.widgets.banner import Banner
-from workbench.widgets.dialogs import while_alive
+from workbench.widgets.dialogs import OkCancel, TransientDialog
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import STRETCH, vbox
+from workbench.widgets.listen import while_alive
 
 
-class SchemaDialog(QDialog):
+class SchemaDialog(TransientDialog):
     """Stays open until the host has found that a model can give the type."""
 
     chosen = Signal(SchemaInfo)
 
     def __init__(self, workspace: Workspace, class_id: str, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Output schema")
-        self.setAccessibleName("Other output schema")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Output schema", "Other output schema")
         self.setMinimumWidth(480)
         self._workspace, self._class_id = workspace, class_id
         self.expression = QLineEdit(placeholderText='list[Order], or Literal["yes", "no"]')
         self.expression.setAccessibleName("Type")
         self.expression.setFont(theme.mono_font())
         self.error = Banner("Error")
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.use_button = buttons.addButton("Use", QDialogButtonBox.ButtonRole.AcceptRole)
-        self.use_button.setDefault(True)
+        buttons = OkCancel(self, "Use", self._check)
+        self.use_button = buttons.ok
         self.use_button.setProperty("primary", True)
-        buttons.accepted.connect(self._check)
-        buttons.rejected.connect(self.reject)
-        column = QVBoxLayout(self)
-        column.addWidget(plain_label("The answer's type, with names from your modules and from typing."))
-        column.addWidget(self.expression)
-        column.addWidget(self.error)
-        column.addStretch()
-        column.addWidget(buttons)
+        vbox(
+            plain_label("The answer's type, with names from your modules and from typing."),
+            self.expression,
+            self.error,
+            STRETCH,
+            buttons,
+            on=self,
+        )
 
     def _check(self) -> None:
         self.use_button.setEnabled(False)

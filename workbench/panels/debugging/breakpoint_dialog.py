@@ -3,12 +3,10 @@
 import ast
 
 from msgspec.structs import replace
-from PySide6.QtCore import QStringListModel, Qt
+from PySide6.QtCore import QStringListModel
 from PySide6.QtWidgets import (
     QComboBox,
     QCompleter,
-    QDialog,
-    QDialogButtonBox,
     QFormLayout,
     QLineEdit,
     QWidget,
@@ -19,8 +17,9 @@ from workbench import theme
 from workbench.state import Workspace
 from workbench.state.breakpoints import WHEN, breakpoints_of
 from workbench.state.objects import objects_of
-from workbench.widgets.dialogs import while_alive
+from workbench.widgets.dialogs import OkCancel, TransientDialog
 from workbench.widgets.labels import plain_label
+from workbench.widgets.listen import while_alive
 
 _WITH_TOOL = ("before_tool", "after_tool", "error")
 _MOST_OBJECTS = 200
@@ -35,11 +34,11 @@ _NAMES = {
 }
 
 
-class BreakpointDialog(QDialog):
+class BreakpointDialog(TransientDialog):
     def __init__(self, workspace: Workspace, start: Breakpoint, parent: QWidget) -> None:
-        super().__init__(parent)
+        super().__init__(parent, "Breakpoint")
         self._workspace, self._start = workspace, start
-        self._classes = {info.name: info.id for each in workspace.imports.values() for info in each.classes}
+        self._classes = {info.name: info.id for info in workspace.classes}
         self.when, self.owner = QComboBox(), QComboBox(maxVisibleItems=20)
         for when, label in WHEN.items():
             self.when.addItem(label, when)
@@ -52,9 +51,6 @@ class BreakpointDialog(QDialog):
         self.attribute = QLineEdit(start.attribute, placeholderText="Such as orders[3].status")
         self.condition = QLineEdit(start.condition, placeholderText="Optional, such as args.amount > 100")
         self.names, self.error = plain_label(wrap=True, muted=True), plain_label(wrap=True, tint="error")
-        buttons = QDialogButtonBox(
-            QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
-        )
         self._form = form = QFormLayout(self)
         form.setContentsMargins(16, 16, 16, 16)
         form.setSizeConstraint(QFormLayout.SizeConstraint.SetFixedSize)
@@ -62,30 +58,20 @@ class BreakpointDialog(QDialog):
             widget.setFixedWidth(400)
         form.addRow("&When", self.when)
         form.addRow("&For", self.owner)
-        for label, field in {
-            "&Tool": self.tool,
-            "&Attribute": self.attribute,
-            "&Condition": self.condition,
-        }.items():
+        fields = {"&Tool": self.tool, "&Attribute": self.attribute, "&Condition": self.condition}
+        for label, field in fields.items():
             field.setFont(theme.mono_font())
             form.addRow(label, field)
         form.addRow("", self.names)
         form.addRow("", self.error)
-        form.addRow(buttons)
-        self.setWindowTitle("Breakpoint")
-        self.setAccessibleName("Breakpoint")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
+        form.addRow(OkCancel(self))
         self.tool.returnPressed.connect(self._on_enter)
         self.when.currentIndexChanged.connect(self._adapt)
         self.owner.currentIndexChanged.connect(self._ask_tools)
         self._adapt()
         self._ask_tools()
         # With the focus on a list, typing a tool's name would change the kind of breakpoint.
-        next(
-            each for each in (self.tool, self.attribute, self.condition) if form.isRowVisible(each)
-        ).setFocus()
+        next(filter(form.isRowVisible, fields.values())).setFocus()
 
     def _on_enter(self) -> None:
         """The list of suggestions would swallow it, even with none of them chosen."""
@@ -93,18 +79,16 @@ class BreakpointDialog(QDialog):
             self.accept()
 
     def _list_owners(self) -> None:
-        workspace, start, name = self._workspace, self._start, objects_of(self._workspace).name
-        live = [start.object, workspace.selection.object, *list(workspace.live_objects)[-_MOST_OBJECTS:]]
-        objects = [
-            id for id in dict.fromkeys(live) if id in workspace.live_objects or (id and id == start.object)
-        ]
-        classes = {*self._classes, start.class_name, *(name(id).partition(" #")[0] for id in objects)} - {""}
+        workspace, start, names = self._workspace, self._start, objects_of(self._workspace)
+        live = workspace.live_objects
+        offered = dict.fromkeys([start.object, workspace.selection.object, *list(live)[-_MOST_OBJECTS:]])
+        objects = [id for id in offered if id in live or (id and id == start.object)]
+        classes = {*self._classes, start.class_name, *map(names.class_name, objects)} - {""}
         self._owners = [("", ""), *((each, "") for each in sorted(classes)), *(("", id) for id in objects)]
         for kind, id in self._owners:
-            label = f"{name(id)} only" if id else f"Every {kind}" if kind else "Any object"
-            self.owner.addItem(
-                theme.icon("class" if kind else "object", "accent" if kind else "muted"), label
-            )
+            label = f"{names.name(id)} only" if id else f"Every {kind}" if kind else "Any object"
+            icon = theme.icon("class", "accent") if kind else theme.icon("object", "muted")
+            self.owner.addItem(icon, label)
         self.owner.setCurrentIndex(
             self._owners.index(("", start.object) if start.object else (start.class_name, ""))
         )
@@ -115,7 +99,7 @@ class BreakpointDialog(QDialog):
 
         kind, id = self._owners[self.owner.currentIndex()]
         self._tools.setStringList([])
-        if class_id := self._classes.get(kind or objects_of(self._workspace).name(id).partition(" #")[0]):
+        if class_id := self._classes.get(kind or objects_of(self._workspace).class_name(id)):
             # Without the list, the name can still be typed.
             self._workspace.send(InspectClass(class_id, ""), while_alive(self, listed), lambda _: None)
 

@@ -4,14 +4,16 @@ import json
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QDialog, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QWidget
 
 from peteos.debug import Draft, Paused
 from workbench.panels.answer.reply import CallForm, ReplyEditor
 from workbench.widgets.code_view import CodeView
-from workbench.widgets.dialogs import add_shortcut, stand_beside_centre
+from workbench.widgets.dialogs import add_shortcut, bring_to_front
 from workbench.widgets.format import clip
-from workbench.widgets.labels import plain_label
+from workbench.widgets.labels import embolden, plain_label
+from workbench.widgets.layouts import STRETCH, hbox, vbox
+from workbench.widgets.placing import stand_beside_centre
 from workbench.widgets.schema_form import SchemaForm
 
 _ABOUT = {
@@ -55,22 +57,11 @@ class PauseEditor(QDialog):
             signal.connect(self._on_edit)
 
     def _lay_out(self, title: str) -> None:
-        heading = plain_label(title, wrap=True)
-        font = heading.font()
-        font.setPointSizeF(font.pointSizeF() * 1.2)
-        font.setBold(True)
-        heading.setFont(font)
-        buttons = QHBoxLayout()
-        buttons.addWidget(self.revert_button)
-        buttons.addStretch()
-        buttons.addWidget(self.step_button)
-        buttons.addWidget(self.continue_button)
+        heading = embolden(plain_label(title, wrap=True), 1.2)
+        buttons = hbox(self.revert_button, STRETCH, self.step_button, self.continue_button)
         point = self._pause.point
         body = {"before_tool": self.form, "after_tool": self.text}.get(point, self.reply)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(16, 16, 16, 16)
-        layout.addWidget(heading)
-        layout.addWidget(plain_label(_ABOUT[point], wrap=True, muted=True))
+        layout = vbox(heading, plain_label(_ABOUT[point], wrap=True, muted=True), on=self, margins=16)
         for widget in (self.form, self.text, self.reply):
             layout.addWidget(widget, 1)
             widget.setVisible(widget is body)
@@ -120,9 +111,7 @@ class PauseEditor(QDialog):
         self.error.setText(clip(error, 400))
         self.error.setVisible(bool(error))
         stand_beside_centre(self)
-        self.show()
-        self.raise_()
-        self.activateWindow()
+        bring_to_front(self)
 
     def _on_edit(self) -> None:
         self.error.hide()

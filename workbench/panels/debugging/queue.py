@@ -2,9 +2,9 @@
 
 from itertools import islice
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from peteos.debug import DropQueued, EditQueued, MoveQueued, Problem, QueueMessage
 from peteos.events import Event, MessageQueued
@@ -14,10 +14,11 @@ from workbench.state.queues import Queues
 from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
 from workbench.widgets.combo_box import ComboBox
-from workbench.widgets.dialogs import while_alive
+from workbench.widgets.dialogs import OkCancel, TransientDialog
 from workbench.widgets.format import one_line
 from workbench.widgets.labels import plain_label
-from workbench.widgets.listen import listen
+from workbench.widgets.layouts import vbox
+from workbench.widgets.listen import listen, while_alive
 from workbench.widgets.pacing import Paced
 from workbench.widgets.table import TablePanel, table_row
 
@@ -26,26 +27,16 @@ MAX_ROWS = 500
 _HINT = "Nothing is waiting. An agent reads its queue before its next request: pause it to have time to edit."
 
 
-class MessageDialog(QDialog):
+class MessageDialog(TransientDialog):
     """It stays open, with its text, if the message was drained meanwhile."""
 
     def __init__(self, workspace: Workspace, queued: MessageQueued, parent: QWidget) -> None:
-        super().__init__(parent)
+        super().__init__(parent, "Edit the queued message")
         self._workspace, self._queued = workspace, queued
         self.text, self.error = CodeView(editable=True), plain_label(wrap=True, tint="error")
         self.text.setAccessibleName("Message text")
         self.text.set_code(queued.message.text)
-        buttons = QDialogButtonBox(
-            QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
-        )
-        buttons.accepted.connect(self.save)
-        buttons.rejected.connect(self.reject)
-        layout = QVBoxLayout(self)
-        for widget in (self.text, self.error, buttons):
-            layout.addWidget(widget)
-        self.setWindowTitle("Edit the queued message")
-        self.setAccessibleName("Edit the queued message")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        vbox(self.text, self.error, OkCancel(self, confirm=self.save), on=self)
         self.resize(480, 240)
 
     def save(self) -> None:

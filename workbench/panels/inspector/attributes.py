@@ -21,11 +21,10 @@ from workbench.state import Workspace
 from workbench.state.subject import Subject
 from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.code_view import CodeView
-from workbench.widgets.dialogs import while_alive
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.layouts import hbox, vbox
 from workbench.widgets.line import Line, Text
-from workbench.widgets.listen import listen
+from workbench.widgets.listen import listen, while_alive
 from workbench.widgets.value_tree import ValueTree
 
 _GONE = "This object no longer exists here. Its runs can still be read."

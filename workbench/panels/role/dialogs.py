@@ -2,34 +2,23 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItem, QStandardItemModel
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
 
 from peteos.debug import HookInfo, ListHooks, PreviewHook
 from workbench.state import Workspace
 from workbench.widgets.code_view import CodeView
+from workbench.widgets.dialogs import OkCancel, TransientDialog
 from workbench.widgets.labels import plain_label
+from workbench.widgets.layouts import vbox
 from workbench.widgets.noted_tree import NOTE_ROLE, NotedTree
 
-_Button = QDialogButtonBox.StandardButton
 
-
-def _buttons(dialog: QDialog, verb: str) -> tuple[QDialogButtonBox, QPushButton]:
-    box = QDialogButtonBox(_Button.Ok | _Button.Cancel)
-    box.button(_Button.Ok).setText(verb)
-    box.accepted.connect(dialog.accept)
-    box.rejected.connect(dialog.reject)
-    return box, box.button(_Button.Ok)
-
-
-class NameDialog(QDialog):
+class NameDialog(TransientDialog):
     """Stays open, with the reason, while `create` raises ValueError."""
 
     def __init__(self, parent: QWidget, title: str, name: str, create: Callable[[str], object]) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(title)
+        super().__init__(parent, title)
         self.setMinimumWidth(420)
         self._create = create
         self.name = QLineEdit(name)
@@ -37,10 +26,13 @@ class NameDialog(QDialog):
         self.name.selectAll()
         self.problem = plain_label(wrap=True)
         advice = "It applies to each class of this name, or with @agentic_object(role=...) set to it."
-        column = QVBoxLayout(self)
-        for widget in (plain_label(advice, wrap=True, muted=True), self.name, self.problem):
-            column.addWidget(widget)
-        column.addWidget(_buttons(self, "Create")[0])
+        vbox(
+            plain_label(advice, wrap=True, muted=True),
+            self.name,
+            self.problem,
+            OkCancel(self, "Create"),
+            on=self,
+        )
 
     def accept(self) -> None:
         try:
@@ -63,19 +55,21 @@ class HookDialog(QDialog):
         self.filter.setAccessibleName("Filter the functions")
         self.functions = NotedTree("Functions")
         self.functions.setRootIsDecorated(False)
-        self.functions.setEditTriggers(NotedTree.EditTrigger.NoEditTriggers)
         self.functions.setModel(self._model)
         self.preview = CodeView()
         self.preview.setAccessibleName("Preview of the hook")
-        box, self.add_button = _buttons(self, "Add")
+        box = OkCancel(self, "Add")
+        self.add_button = box.ok
         self.preview_button = box.addButton("Preview", QDialogButtonBox.ButtonRole.ActionRole)
         advice = "A hook is a function of an open file that takes no arguments and returns text."
-        column = QVBoxLayout(self)
-        column.addWidget(plain_label(advice, wrap=True, muted=True))
-        column.addWidget(self.filter)
-        column.addWidget(self.functions, 3)
-        column.addWidget(self.preview, 2)
-        column.addWidget(box)
+        vbox(
+            plain_label(advice, wrap=True, muted=True),
+            self.filter,
+            (self.functions, 3),
+            (self.preview, 2),
+            box,
+            on=self,
+        )
         self.filter.textChanged.connect(self._fill)
         self.functions.selectionModel().currentChanged.connect(self._on_choice)
         self.functions.doubleClicked.connect(self.accept)

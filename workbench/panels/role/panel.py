@@ -25,6 +25,7 @@ from workbench.panels.role.questions import Questions
 from workbench.state import Selection, Workspace
 from workbench.state.roles import roles_of
 from workbench.widgets.banner import Banner
+from workbench.widgets.dialogs import open_once
 from workbench.widgets.empty import EmptyHint
 from workbench.widgets.format import counted, one_line, plain_tip
 from workbench.widgets.layouts import scrolled, vbox
@@ -306,10 +307,9 @@ class RolePanel(QWidget):
 
     def _ask_folder(self, title: str, use: Callable[[str], object]) -> None:
         dialog = QFileDialog(self, title, self._files.folder)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setFileMode(QFileDialog.FileMode.Directory)
         dialog.fileSelected.connect(use)
-        dialog.open()
+        open_once(dialog)
 
     def _ask_name(self, like: str) -> None:
         def create(name: str) -> None:

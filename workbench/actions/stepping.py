@@ -1,4 +1,4 @@
-"""Pause, Continue and the steps; the banner of a paused run; and setting breakpoints."""
+"""Pause, Continue and the steps, and the banner of a paused run."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,16 +9,11 @@ from PySide6.QtWidgets import QToolButton
 from peteos.debug import CancelPause, Move, Pause, Paused, Problem, Resume
 from workbench import theme
 from workbench.actions.shell import Shell
-from workbench.panels.conversation import ConversationPanel
-from workbench.panels.debugging import BreakpointsPanel, PauseEditor
-from workbench.panels.objects import ObjectsPanel
-from workbench.state.breakpoints import breakpoints_of
+from workbench.panels.debugging import PauseEditor
 from workbench.state.pauses import pauses_of
 from workbench.widgets.buttons import flat_button
-from workbench.widgets.format import one_line
 from workbench.widgets.listen import listen
 
-_SETTING = "debug/breakpoints"
 _MOVES: dict[Move, tuple[str, str, str, str]] = {
     "continue": ("&Continue", "F7", "continue", "Continue the paused run"),
     "over": ("&Step", "F10", "step-over", "Step: go on to this run's next request, reply, call or result"),
@@ -146,38 +141,4 @@ class _Stepping:
         self._banner.show_text(f"{self._pauses.title(pause)}. {reason}".rstrip())
 
 
-def _install_breakpoints(shell: Shell) -> None:
-    breakpoints = breakpoints_of(shell.workspace)
-
-    def toggle() -> None:
-        if wanted := breakpoints.at_selection():
-            breakpoints.toggle(wanted)
-            shell.docks.show("Breakpoints")
-
-    def name(*_: object) -> None:
-        wanted = breakpoints.at_selection()
-        found = wanted and breakpoints.like(wanted)
-        what = (wanted.tool or f"requests of {wanted.class_name}") if wanted else "the selection"
-        verb = "Do not &break" if found and found.enabled else "&Break"
-        quick.setText(f"{verb} before {one_line(what, 60).replace('&', '&&')}")
-        quick.setEnabled(wanted is not None)
-
-    shell.menus["Debug"].addSeparator()
-    quick = shell.add_action(
-        "Debug", "Toggle breakpoint", toggle, keys=["F9"], icon=theme.icon("breakpoint", "error")
-    )
-    shell.add_action("Debug", "&Add a breakpoint…", shell.panel(BreakpointsPanel).add, keys=["Ctrl+B"])
-    shell.panel(ConversationPanel).view.addAction(quick)
-    shell.panel(ObjectsPanel).tree.addAction(quick)
-    breakpoints.restore(str(shell.settings.value(_SETTING, "[]")))
-    listen(shell.window, breakpoints.changed, lambda: shell.settings.setValue(_SETTING, breakpoints.saved()))
-    listen(shell.window, breakpoints.changed, name)
-    listen(shell.window, shell.workspace.selection_changed, name)
-    shell.menus["Debug"].aboutToShow.connect(name)
-    name()
-
-
-def install(shell: Shell) -> object:
-    stepping = _Stepping(shell)
-    _install_breakpoints(shell)
-    return stepping
+install = _Stepping
