@@ -103,6 +103,15 @@ def test_sharing_needs_consent_then_every_call_asks_and_cancel_ends_the_wait(use
     assert not user.window.approval.isVisible()
 
 
+def test_trials_repeat_the_selected_runs_prompt_exactly(user, make_object):
+    user.run(make_object(SHOP, "Shop"), "Sell\u00a05")
+    user.until(lambda: not user.workspace.working)
+    user.window.shell.actions["Run trials"].trigger()
+    user.form.times.setValue(1)
+    user.start()
+    assert user.trials.state.batches[0].command.prompt == "Sell\u00a05"
+
+
 def test_a_broken_check_is_not_the_models_failure(user, make_object):
     make_object(SHOP, "Shop")
     user.ask_for_trials("Sell 5", 1)

@@ -201,6 +201,21 @@ def test_messages_are_sent_edited_reordered_and_dropped(user, workspace, make_ob
     assert late.isVisible()
 
 
+def test_a_long_message_or_line_of_python_is_not_cut(user, workspace, make_object):
+    desk, text = make_object(DESK, "Desk"), "x" * 40_000
+    user.act("Pause")
+    workspace.start_run(desk, "Go.")
+    user.paused("before request 1")
+    user.window.docks.reveal("Queue")
+    user.panels["Queue"].text.insert(text)
+    user.panels["Queue"].send_button.click()
+    user.panels["Console"].input.insert(f"len('{text}') + ")
+    user.evaluate("1", "40001")
+    user.act("Continue")
+    (queued,) = [span for span in workspace.trace.items(user.outcome().id) if span.kind == "queue"]
+    assert len(workspace.trace.message(queued.message).text) == len(text)
+
+
 def test_a_script_pauses_on_its_own_thread_and_goes_on_without_the_window(user, run_script, link):
     breakpoints_of(link.workspace).put(Breakpoint("attribute", "Desk", attribute="paid"))
     run_script(

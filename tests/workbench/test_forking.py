@@ -126,6 +126,14 @@ def test_fork_a_call_with_changes_and_then_the_fork(user, run_till, qtmodelteste
     assert sent == ["Hush.", "pay 1, pay 2, pay 40", None, "total 1", None, "<b>declined</b>"]
 
 
+def test_an_edit_keeps_the_no_break_spaces_around_it(user, run_till):
+    user.select(run_till("pay 1"), "tool")
+    dialog = user.open()
+    dialog.result_text.setPlainText("1\u00a0000 €")
+    dialog.fork.click()
+    assert user.ended(2).result.endswith("1\u00a0000 €")
+
+
 def test_a_sub_agents_step_and_a_call_from_code(user, run_till):
     notes = json.dumps([[["note", {"text": text}]] for text in "ab"])
     code = ["python_exec", {"code": "self.pay(1)\nself.pay(2)"}]

@@ -150,6 +150,27 @@ def test_a_direct_call_shows_its_result_and_the_open_attributes_follow(user, qtb
     assert "item: Missing" in dialog.error.message.text() and dialog.output.code() == ""
 
 
+def test_only_an_empty_result_is_called_empty(user, make_object):
+    source = """
+        from peteos import AgenticObject, tool
+
+        class Mute(AgenticObject):
+            @tool
+            def hush(self) -> str:
+                return ""
+
+            @tool
+            def speak(self) -> str:
+                return "Hello."
+    """
+    make_object(source, "Mute")
+    dialog = user.open("Call a tool", "Call a tool")
+    user.press(dialog.call_button)
+    assert dialog.output.placeholderText() == "Empty text"
+    dialog.tool_box.setCurrentText("speak")
+    assert dialog.output.placeholderText().startswith("The call is real")
+
+
 def test_attributes_follow_a_models_calls_and_stay_open_for_each_object(user, qtbot):
     shop = user.make()
     page = user.attributes()

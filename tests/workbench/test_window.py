@@ -3,15 +3,17 @@ from pathlib import Path
 
 import pytest
 from PySide6.QtCore import QSettings, Qt
-from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QWidget
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QFileDialog, QLabel, QWidget
 
 from peteos.debug import ModelInfo, ModelList, Problem
-from tests.support.window import named
+from peteos.testing import ScriptedModel, calls, says
+from tests.support.window import named, open_page, tab_titles
 from tests.support.wire import WireServer, call
 from workbench import app, theme
 from workbench import window as window_module
 from workbench.host import watchdog
 from workbench.state import Selection
+from workbench.state.subject import selection_of
 from workbench.widgets.docks import BOTTOM, LEFT, RIGHT, Dock
 
 TEAM = """
@@ -146,6 +148,59 @@ def test_run_sends_the_prompt_and_tokens_include_sub_agents(window, workspace, m
     assert label.text().startswith("3 requests ·")
     workspace.select(Selection())
     assert label.text() == ""
+
+
+MARKUP = "<img src=x>"
+MARKED = f"""
+from peteos import AgenticObject, tool
+
+class Desk(AgenticObject):
+    "{MARKUP}"
+
+    @tool
+    def note(self, text: str):
+        "{MARKUP}"
+        self.noted = text
+        raise ValueError(text)
+"""
+
+
+def test_markup_from_anywhere_stays_text_in_every_label_and_tooltip(
+    window, workspace, make_object, qtbot, quick_clicks
+):
+    def check():
+        for widget in window.findChildren(QWidget):
+            tips = [widget.toolTip(), *(action.toolTip() for action in widget.actions())]
+            if isinstance(widget, QAbstractItemView) and (model := widget.model()):
+                rows = (model.index(row, 0) for row in range(model.rowCount()))
+                tips += [row.data(Qt.ItemDataRole.ToolTipRole) or "" for row in rows]
+            assert not any(MARKUP in tip for tip in tips), widget
+            if isinstance(widget, QLabel) and MARKUP in widget.text():
+                assert widget.textFormat() == Qt.TextFormat.PlainText, widget
+                checked.add(widget)
+
+    checked, inspector = set(), window.docks.panels["Inspector"]
+    with ScriptedModel(says(MARKUP) + calls("note", text=MARKUP), says(MARKUP)):
+        desk = make_object(MARKED, "Desk")
+        workspace.start_run(desk, MARKUP, thread=MARKUP)
+        qtbot.waitUntil(lambda: window.approval.isVisible() and window.approval.allow.isEnabled())
+        check()
+        window.approval.allow.click()
+        qtbot.waitUntil(lambda: [run.status for run in workspace.trace.runs()] == ["ok"])
+    spans = {span.kind: span for span in workspace.trace.spans()}.values()
+    for selection in (*(selection_of(workspace, span) for span in spans), Selection(object=desk)):
+        workspace.select(selection)
+        for title in tab_titles(inspector):
+            open_page(inspector, title)
+            qtbot.waitUntil(lambda: not workspace.working)
+        check()
+    for name in window.docks.panels:
+        window.docks.reveal(name)
+    window.shell.actions["Call a tool"].trigger()
+    workspace.problem.emit(Problem(MARKUP))
+    qtbot.waitUntil(lambda: not workspace.working)
+    check()
+    assert {window.approval.description, named(window, "Problem").message} < checked
 
 
 def test_a_chosen_model_that_is_no_longer_listed_stays_chosen(window, workspace):

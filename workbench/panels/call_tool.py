@@ -21,6 +21,7 @@ from workbench.widgets.line import Line, Text
 from workbench.widgets.listen import listen, while_alive
 from workbench.widgets.schema_form import SchemaForm
 
+_BEFORE_A_CALL = "The call is real, and is not asked about. No model sees it."
 _ENDINGS = {"ok": ("Returned", "ok"), "error": ("Raised", "error"), "cancelled": ("Stopped", "muted")}
 _STATES = {"lock": ("Waiting for the object's lock", "lock"), "tool": ("Running", "tool")}
 
@@ -45,7 +46,7 @@ class CallDialog(TransientDialog):
         self.status = Line()
         self.output = CodeView()
         self.output.setAccessibleName("Result")
-        self.output.setPlaceholderText("The call is real, and is not asked about. No model sees it.")
+        self.output.setPlaceholderText(_BEFORE_A_CALL)
         self.stop_button = QPushButton(theme.icon("stop", "error"), "Stop", autoDefault=False)
         self.call_button = QPushButton("Call", default=True)
         self.call_button.setProperty("primary", True)
@@ -121,6 +122,7 @@ class CallDialog(TransientDialog):
     def _clear(self, status: str = "Result") -> None:
         self.status.set_text([Text(status, "muted")])
         self.output.set_code("")
+        self.output.setPlaceholderText(_BEFORE_A_CALL)
 
     def _set_call(self, call: str) -> None:
         self._call = call
@@ -141,7 +143,7 @@ class CallDialog(TransientDialog):
             self.output.set_code(result.problem.traceback or result.text, "traceback")
         else:
             self.output.set_code(*pretty(result.text))
-            self.output.setPlaceholderText("Empty text" * (not result.text))
+            self.output.setPlaceholderText("Empty text")
 
     def _refused(self, problem: Problem) -> None:
         self._set_call("")

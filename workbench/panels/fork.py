@@ -18,6 +18,7 @@ from workbench import theme
 from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.widgets.banner import Banner
+from workbench.widgets.code_view import typed_text
 from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.dialogs import OkCancel, TransientDialog, add_shortcut
 from workbench.widgets.format import one_line
@@ -28,7 +29,7 @@ from workbench.widgets.sharing import SharingConsent
 
 
 class _Text(QPlainTextEdit):
-    """An editor normalises line ends and spaces, so only a text that reads differently counts as changed."""
+    """An editor normalises line ends, so only a text that reads differently counts as changed."""
 
     def __init__(self, name: str, text: str = "") -> None:
         super().__init__(tabChangesFocus=True)
@@ -38,13 +39,13 @@ class _Text(QPlainTextEdit):
     def load(self, text: str, edit: str | None = None) -> None:
         with QSignalBlocker(self):
             self.setPlainText(text)
-            self._loaded = self.toPlainText()
+            self._loaded = typed_text(self)
             if edit is not None:
                 self.setPlainText(edit)
 
     @property
     def edit(self) -> str | None:
-        return None if (text := self.toPlainText()) == self._loaded else text
+        return None if (text := typed_text(self)) == self._loaded else text
 
 
 def _page(*widgets: QWidget) -> QWidget:

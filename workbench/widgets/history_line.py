@@ -4,6 +4,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
+ANY_LENGTH = 2**31 - 1
+"""For `maxLength`. By default a line drops what is pasted past 32,767 characters, and says nothing."""
 _KEPT = 500
 _STEPS: dict[int, int] = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
 
@@ -12,7 +14,7 @@ class HistoryLine(QLineEdit):
     entered = Signal(str)
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(maxLength=ANY_LENGTH)
         self._lines = [""]
         """The last is the draft."""
         self._at = 0

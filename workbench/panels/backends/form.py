@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QLineEdit, QWidg
 
 from peteos.debug import BackendForm
 from workbench.widgets.code_view import CodeView
+from workbench.widgets.history_line import ANY_LENGTH
 from workbench.widgets.layouts import hbox
 
 
@@ -57,7 +58,7 @@ class Form(QWidget):
         return self.value() != self.base or bool(self.key.text())
 
     def _box(self, name: str, placeholder: str, tip: str = "") -> QLineEdit:
-        box = QLineEdit(placeholderText=placeholder, maxLength=2**31 - 1)
+        box = QLineEdit(placeholderText=placeholder, maxLength=ANY_LENGTH)
         box.setAccessibleName(name)
         box.setToolTip(tip)
         box.textChanged.connect(self.edited)

@@ -19,6 +19,7 @@ from workbench.state import Selection, Workspace
 from workbench.state.objects import objects_of
 from workbench.state.subject import Subject
 from workbench.state.trials import Trials
+from workbench.widgets.code_view import typed_text
 from workbench.widgets.labels import plain_label
 from workbench.widgets.layouts import STRETCH, hbox, vbox
 from workbench.widgets.listen import listen, while_alive
@@ -83,7 +84,7 @@ class TrialsForm(QWidget):
 
     @property
     def ready(self) -> bool:
-        return bool(self._subject and self.consent.agreed and self.prompt.toPlainText().strip())
+        return bool(self._subject and self.consent.agreed and typed_text(self.prompt).strip())
 
     def start(self) -> None:
         if not (self.ready and self._subject):
@@ -96,7 +97,7 @@ class TrialsForm(QWidget):
         self.complained.emit("")
         command = RunTrials(
             self.object.chosen,
-            self.prompt.toPlainText(),
+            typed_text(self.prompt),
             variants,
             self.times.value(),
             self.schema.chosen,
@@ -138,11 +139,11 @@ class TrialsForm(QWidget):
 
     def _fill(self, run: str) -> None:
         """What the user typed stays."""
-        if self.prompt.toPlainText() == self._filled and (
+        if typed_text(self.prompt) == self._filled and (
             started := Subject(self._workspace, Selection(run=run)).event(RunStarted)
         ):
             self.prompt.setPlainText(started.prompt)
-            self._filled = self.prompt.toPlainText()
+            self._filled = typed_text(self.prompt)
             self.schema.setCurrentIndex(max(self.schema.findText(started.output_schema), 0))
 
     def _on_object(self) -> None:

@@ -10,6 +10,7 @@ from workbench.state import Workspace
 from workbench.state.roles import roles_of
 from workbench.widgets.buttons import flat_button, icon_button
 from workbench.widgets.format import dotted
+from workbench.widgets.history_line import ANY_LENGTH
 from workbench.widgets.labels import plain_label
 from workbench.widgets.layouts import vbox
 from workbench.widgets.listen import listen
@@ -22,7 +23,7 @@ class VariantRow(QWidget):
         self.role, self.model = Choice("Role of the variant"), Choice("Model of the variant")
         self.addition = QLineEdit(placeholderText="Add to the system prompt (optional)")
         self.addition.setAccessibleName("Addition to the system prompt")
-        self.addition.setMaxLength(1_000_000)
+        self.addition.setMaxLength(ANY_LENGTH)
         self.remove = icon_button("close", "Remove the variant", lambda: owner.remove(self), size=12)
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)

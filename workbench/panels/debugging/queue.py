@@ -16,6 +16,7 @@ from workbench.widgets.code_view import CodeView
 from workbench.widgets.combo_box import ComboBox
 from workbench.widgets.dialogs import OkCancel, TransientDialog
 from workbench.widgets.format import one_line
+from workbench.widgets.history_line import ANY_LENGTH
 from workbench.widgets.labels import plain_label
 from workbench.widgets.layouts import vbox
 from workbench.widgets.listen import listen, while_alive
@@ -62,7 +63,7 @@ class QueuePanel(TablePanel):
         self.target = ComboBox(minimumContentsLength=24)
         self.target.setAccessibleName("Agent to send to")
         self.target.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.text = QLineEdit(placeholderText="A message for its next step")
+        self.text = QLineEdit(placeholderText="A message for its next step", maxLength=ANY_LENGTH)
         self.text.setAccessibleName("Message to queue")
         self.send_button = flat_button("Send", "send")
         self.edit_button = icon_button("edit", "Edit the message", self._edit)
