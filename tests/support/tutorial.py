@@ -7,6 +7,8 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QFileDialog, QWidget
 
+from tests.support.window import marked
+
 EXAMPLE = Path(__file__).parents[2] / "docs" / "tutorial" / "stockroom.py"
 
 # What the page tells its reader to type.
@@ -99,7 +101,7 @@ class Reader:
         self._click_run(self.faulty, Qt.KeyboardModifier.ControlModifier)
         self._act("Compare runs")
         page = self.panels["Compare"].runs
-        wait(lambda: page.comparison and page.texts[1].marked("added"), "the comparison")
+        wait(lambda: page.comparison and marked(page.texts[1], "added"), "the comparison")
         self.look(self.window, "compare")
         return page.verdict.text()
 

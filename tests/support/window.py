@@ -29,3 +29,7 @@ def tab_titles(inspector):
 def open_page(inspector, title):
     inspector.tabs.setCurrentIndex(tab_titles(inspector).index(title))
     return inspector.page
+
+
+def marked(diff_view, kind):
+    return [piece.text for piece in diff_view.pieces if piece.kind == kind]

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from peteos.backends import use_model
 from peteos.testing import ScriptedModel, calls, says
 from peteos.trace import save_runs
-from tests.support.window import open_page, show_window
+from tests.support.window import marked, open_page, show_window
 from workbench.host import open_workspace
 from workbench.panels.conversation import ConversationPanel
 from workbench.panels.inspector import InspectorPanel
@@ -93,7 +93,7 @@ class User:
         self.qtbot.waitUntil(
             lambda: f"{REFUND}\nbalance: 150 → 110" in self.cards() and PLACE in self.cards()
         )
-        assert page.view.code().startswith(REFUND) and page.view.marked("added") == ['"refunded"', "110"]
+        assert page.view.code().startswith(REFUND) and marked(page.view, "added") == ['"refunded"', "110"]
         self.listed(page.history, f"place\n{PLACE}", f"refund\n{REFUND}")
         assert page.history.list.currentRow() == 1 and page.history.caveat.isHidden()
         self.click(page.history, 0)

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from peteos.debug import Fork
 from peteos.trace import save_runs
 from tests.support.trials import SHOP
-from tests.support.window import show_window
+from tests.support.window import marked, show_window
 from workbench import theme
 from workbench.state.library import library_of
 
@@ -77,9 +77,9 @@ def test_trials_fill_a_table_and_a_plot_and_lead_to_their_runs(user, workspace, 
     for variant in (0, 1):
         table.topLevelItem(variant).child(0).setSelected(True)
     user.trials.pair_button.click()
-    user.until(lambda: user.runs.texts[1].marked("added"))
+    user.until(lambda: marked(user.runs.texts[1], "added"))
     assert "First divergence at step 1 · the call of sell" in user.runs.verdict.text()
-    assert (user.runs.texts[0].marked("removed"), user.runs.texts[1].marked("added")) == (["5"], ["10"])
+    assert (marked(user.runs.texts[0], "removed"), marked(user.runs.texts[1], "added")) == (["5"], ["10"])
 
     user.panel.setCurrentWidget(user.trials)
     table.setCurrentItem(table.topLevelItem(1).child(1))

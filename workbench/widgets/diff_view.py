@@ -40,9 +40,6 @@ class DiffView(CodeView):
             else:
                 self.set_code(text, keep_place=True)
 
-    def marked(self, kind: Kind) -> list[str]:
-        return [piece.text for piece in self.pieces if piece.kind == kind]
-
     def _load(self, index: int) -> None:
         self.setCurrentCharFormat(QTextCharFormat())
         super()._load(index)

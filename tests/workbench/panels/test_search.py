@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from peteos.trace import SearchIndex, SpanKind, TraceWriter, delete_runs
 from tests.support.tape import Tape
 from tests.support.traces import write_trace
-from tests.support.window import named, open_page, show_window
+from tests.support.window import marked, named, open_page, show_window
 from workbench.panels.search import hits as hits_module
 from workbench.panels.search import panel as panel_module
 from workbench.state.subject import selection_of
@@ -163,8 +163,8 @@ def test_a_request_is_shown_against_the_one_before(window, workspace, qtbot):
     open_tab(window, requests[1], "Diff")
     page = open_tab(window, requests[3], "Diff")
     qtbot.waitUntil(page.view.isVisible)
-    assert page.view.code().startswith("6 messages unchanged") and not page.view.marked("removed")
-    call, result = page.view.marked("added")
+    assert page.view.code().startswith("6 messages unchanged") and not marked(page.view, "removed")
+    call, result = marked(page.view, "added")
     assert calls[2].name in call and calls[2].result in result
     open_tab(window, requests[0], "Diff")
     qtbot.waitUntil(lambda: page.hint.text() == "This is the first request of its thread.")

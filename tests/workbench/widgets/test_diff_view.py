@@ -2,6 +2,7 @@ import random
 
 from PySide6.QtGui import QTextCursor
 
+from tests.support.window import marked
 from workbench.state.text_diff import diff
 from workbench.widgets.diff_view import DiffView
 
@@ -27,7 +28,7 @@ def test_words_are_marked_in_place(qtbot):
     view = DiffView()
     qtbot.addWidget(view)
     view.set_texts("😀\r\nPay <b>40</b> euros now", "😀\r\nPay <b>25</b> euros now")
-    assert (struck(view), view.marked("added")) == ("40", ["25"])
+    assert (struck(view), marked(view, "added")) == ("40", ["25"])
     view.set_texts("Pay 25 now", "Pay 25 now")
     assert (view.code(), struck(view)) == ("Pay 25 now", "")
 

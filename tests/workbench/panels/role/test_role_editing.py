@@ -4,6 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from peteos import Role, RoleManager
+from tests.support.window import marked
 from tests.support.wire import call
 
 
@@ -13,8 +14,8 @@ def test_an_edit_reaches_the_wire_through_run_again(editor):
     assert editor.sent() == ("big-one", "You answer customers.\n\nYou are in Oslo.")
     editor.type(editor.prompt, "Be brief.")
     editor.type(editor.columns.model, "qwen-14.*")
-    assert editor.columns.merged["system_prompt"].marked("added") == ["\n\nBe brief."]
-    assert editor.columns.merged["model"].marked("removed") == [".*"]
+    assert marked(editor.columns.merged["system_prompt"], "added") == ["\n\nBe brief."]
+    assert marked(editor.columns.merged["model"], "removed") == [".*"]
     editor.server.replies.append("Again.")
     editor.click(editor.panel.again_button)
     assert editor.sent() == ("qwen-14b", "You answer customers.\n\nBe brief.\n\nYou are in Oslo.")
@@ -90,7 +91,7 @@ def test_hooks_are_picked_previewed_and_sent(editor, make_object):
     assert dialog.preview.code() == "It is <b>Monday</b>."
     editor.click(dialog.add_button)
     editor.click(editor.columns.preview_hooks)
-    assert editor.columns.merged["system_prompt"].marked("added") == ["\n\nIt is <b>Monday</b>."]
+    assert marked(editor.columns.merged["system_prompt"], "added") == ["\n\nIt is <b>Monday</b>."]
     editor.click(editor.panel.apply_button)
     editor.ask(editor.desk)
     assert editor.sent()[1] == "You answer customers.\n\nIt is <b>Monday</b>.\n\nYou are in Oslo."

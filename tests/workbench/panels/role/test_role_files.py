@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QToolButton
 from peteos import Role, RoleManager
 from peteos.backends import reset_config
 from tests.support.driver import write
-from tests.support.window import show_window
+from tests.support.window import marked, show_window
 from workbench.panels.role import RolePanel
 from workbench.state.roles import roles_of
 from workbench.widgets.banner import Banner
@@ -72,7 +72,7 @@ def test_a_conflict_is_asked_about(editor, qtbot):
     write(PROMPT, "Theirs.")
     editor.click("Save")  # Most likely before the change has been noticed.
     assert (PROMPT.read_text(), editor.prompt.code(), editor.note("Desk")) == ("Theirs.", "Mine.", "conflict")
-    assert editor.questions.difference.marked("removed") == ["Theirs"]
+    assert marked(editor.questions.difference, "removed") == ["Theirs"]
     editor.click(editor.questions.take_theirs)
     assert RoleManager.get_role("Desk").system_prompt == "Theirs."
     editor.click("Undo")
