@@ -58,7 +58,7 @@ def with_messages(settings: bytes, messages: Iterable[Message], dialect: str = "
 
 def readable_by(source: str, messages: Iterable[Message]) -> list[Message]:
     """Leave out the reasoning and signatures of other models, which a provider would refuse."""
-    return [message.portable if message.source not in ("", source) else message for message in messages]
+    return [m.portable if m.source and m.source != source else m for m in messages]
 
 
 def request_body(dialect: str, settings: str, messages: Iterable[Message], source: str = "") -> bytes:
