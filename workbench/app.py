@@ -13,12 +13,13 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from PySide6.QtCore import QSettings, QSocketNotifier, QTimer
+from PySide6.QtCore import QSocketNotifier, QTimer
 from PySide6.QtWidgets import QApplication
 
 from peteos.debug import Imported, Problem
 from peteos.trace import TraceError, memory_path
 from workbench.actions.library import wants_recording
+from workbench.actions.shell import user_settings
 from workbench.host import Link, open_workspace
 from workbench.host.store import prepare_store, store_path, tidy_store
 from workbench.state import Workspace
@@ -42,7 +43,7 @@ def run(
     """
     QApplication.setApplicationName(_NAME)
     QApplication.setQuitOnLastWindowClosed(False)
-    settings = QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "peteos", "workbench")
+    settings = user_settings()
     home = record or store_path()
     link: Link | None = None
     with _quit_on_signals(lambda number, _: _take_signal(link, number)):

@@ -10,7 +10,9 @@ from PySide6.QtWidgets import QMessageBox
 
 from peteos.debug import Problem
 from peteos.debug.attach import Child, ChildError, project_python
-from workbench.actions.shell import Shell
+from workbench import theme
+from workbench.actions.appearance import apply_saved
+from workbench.actions.shell import Shell, user_settings
 from workbench.state.workspace import DEMO
 from workbench.widgets.buttons import flat_button
 from workbench.widgets.listen import listen
@@ -18,7 +20,9 @@ from workbench.widgets.listen import listen
 
 def ask_python(program: str, own: str) -> str:
     """Return the Python that the user chose, or nothing. A program may have effects, so it is asked first."""
+    apply_saved(user_settings())  # The main window, which does this, comes later.
     box = QMessageBox(textFormat=Qt.TextFormat.PlainText)
+    box.setWindowIcon(theme.icon("app", "accent"))
     box.setWindowTitle("peteos workbench")
     box.setAccessibleName("Choose a Python")
     box.setText(

@@ -18,6 +18,10 @@ W = TypeVar("W", bound=QWidget)
 _MENUS = ("&File", "&Edit", "&View", "&Run", "&Debug", "&Help")
 
 
+def user_settings() -> QSettings:
+    return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "peteos", "workbench")
+
+
 class Shell:
     def __init__(self, window: QMainWindow, workspace: Workspace, settings: QSettings, docks: Docks) -> None:
         self.window = window
