@@ -176,6 +176,17 @@ def test_an_error_shows_after_a_long_output_and_a_malformed_call_as_it_is(user):
     assert "code=7" in user.card("tool", 1).text and "Invalid arguments" in user.card("tool", 1).text
 
 
+def test_the_code_page_shows_the_error_of_code_that_failed(user):
+    user.make("Trusted")
+    user.run(calls("python_exec", code="print('a')\n1 / 0"), calls("python_exec", code="1"))
+    user.workspace.select(user.card("tool").selection)
+    error = user.inspector.page.error
+    assert error.isVisible() and error.message.text() == "ZeroDivisionError: division by zero"
+    assert error.details.isVisible() and error.details.code() == "line 2: 1 / 0"
+    user.workspace.select(user.card("tool", 1).selection)
+    assert not error.isVisible()
+
+
 def test_edited_code_is_what_runs_and_what_a_nested_approval_shows(user, qtbot):
     user.make("Clerk")
     user.start(calls("python_exec", code="if True:"))

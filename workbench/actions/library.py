@@ -16,8 +16,8 @@ _RECORD_KEY = "library/record"
 _FOLDER_KEY = "library/folder"
 _TRACES = f"Traces (*{SUFFIX})"
 _DELETION = (
-    "This cannot be undone. Messages that a later run of the same thread sent again stay with that run, "
-    "and those of a thread that is still open stay until its window closes."
+    "This cannot be undone.\n\n"
+    "If a run is part of a thread, its messages stay while a later run or an open window still uses them."
 )
 
 

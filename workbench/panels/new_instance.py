@@ -6,7 +6,7 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 from shiboken6 import isValid
 
-from peteos.debug import ClassInfo, CreateInstance, ListMakers, Maker, Problem
+from peteos.debug import PYTHON_MEDIA_TYPE, ClassInfo, CreateInstance, ListMakers, Maker, Problem
 from workbench.state import Workspace
 from workbench.state.instances import instances_of
 from workbench.widgets.banner import Banner
@@ -85,13 +85,14 @@ class NewInstanceDialog(TransientDialog):
 
     def _show_way(self, index: int) -> None:
         self.error.hide()
-        about = f"Python here can use the names in {self._info.id.partition(':')[0]}."
+        about = f"An expression can use the names in {self._info.id.partition(':')[0]}."
         if index == len(self._makers):
             self._pages.setCurrentWidget(self.expression)
             self.expression.moveCursor(QTextCursor.MoveOperation.End)
             self.expression.moveCursor(QTextCursor.MoveOperation.Left)
         else:
             maker = self._makers[index]
+            about = about if PYTHON_MEDIA_TYPE in maker.schema else ""
             about = f"{clip(' '.join(maker.description.split()), 300)} {about}".strip()
             self._pages.setCurrentWidget(self._forms.get(maker.id) or self._add_form(maker))
         self.about.setText(about)

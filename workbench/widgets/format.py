@@ -91,6 +91,12 @@ def plain_caption(text: str) -> str:
     return text.replace("&", "&&")
 
 
+def printed_and_error(result: str) -> tuple[str, str]:
+    """The two parts of the result of code that failed."""
+    printed, mark, error = f"\n{result}".rpartition("\nError: ")
+    return printed, mark + error
+
+
 def pretty(text: str) -> tuple[str, str]:
     """The text for a `CodeView` and its language: indented if it is JSON, and otherwise as it is."""
     try:

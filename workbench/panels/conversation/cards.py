@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from time import time_ns
 
 import msgspec
 
@@ -15,7 +16,7 @@ from workbench.state.history import Stream, history_of, reasoning_of
 from workbench.state.objects import Status, objects_of
 from workbench.state.subject import Subject, look_of, selection_of
 from workbench.state.transcript import Entry
-from workbench.widgets.format import clock, counted, dotted, pretty, took
+from workbench.widgets.format import clock, counted, dotted, pretty, printed_and_error, took
 from workbench.widgets.line import Text
 from workbench.widgets.pictures import THUMBNAIL, Picture, pictures_of
 from workbench.widgets.spending import lasted, spent
@@ -115,7 +116,9 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
     right: tuple[Text, ...] = (_note(spent(workspace, span)), *_status(workspace, span))
     if writing:
         doing = "writing…" if stream.text else "thinking…" if stream.reasoning else "waiting for the model…"
-        right = (_note(doing, "model"),)
+        # A model that is loading, or writing a call, sends nothing to show.
+        seconds = (time_ns() - span.start_ns) // 10**9
+        right = (_note(doing, "model"), _note(f"{seconds} s" if seconds > 0 else ""))
     name = Text(objects_of(workspace).name(span.object), "model", "bold")
     model = _note(span.name)
     if span.name == PERSON.model:
@@ -169,8 +172,7 @@ def _output(subject: Subject) -> list[Block]:
     returned = subject.event(ev.ToolReturned)
     printed, error = returned.result if returned else "", ""
     if returned and returned.status == "error":
-        printed, mark, error = f"\n{printed}".rpartition("\nError: ")
-        error = mark + error
+        printed, error = printed_and_error(printed)
     return [
         Block(printed[:_KEPT_CHARS], "text", "mono", _OUTPUT_LINES, "result"),
         Block(error[:_KEPT_CHARS], "error", "mono", _OUTPUT_LINES, "error"),

@@ -47,6 +47,12 @@ class TranscriptModel(QAbstractListModel):
         """Have the cards that show this message made again."""
         self._forget([entry.key for entry in self.entries if (entry.related or entry.span).message == id])
 
+    def forget_open_requests(self) -> bool:
+        """Have their cards made again, and return whether there are any."""
+        keys = [entry.key for entry in self.entries if entry.kind == "model" and entry.span.end_ns is None]
+        self._forget(keys)
+        return bool(keys)
+
     def _forget(self, keys: list[Key]) -> None:
         for key in self._cards.keys() & keys:
             del self._cards[key]

@@ -3,6 +3,7 @@
 from collections import Counter
 from time import monotonic
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from peteos.debug import PERSON
@@ -65,6 +66,8 @@ class ConversationPanel(QWidget):
         self._pages = QStackedWidget()
         self._restate_soon = Paced(workspace, self, self._restate)
         self._reread_soon = Paced(workspace, self, self._reread)
+        self._clock = QTimer(self, interval=1000)
+        self._clock.timeout.connect(self._tick)
         self._lay_out()
         self.setFocusProxy(self.composer.prompt)
         self.view.chosen.connect(self._choose)
@@ -177,6 +180,11 @@ class ConversationPanel(QWidget):
         """Take in live events, without reading the trace again."""
         self.view.set_entries(self._transcript.entries())
 
+    def _tick(self) -> None:
+        """An open request's row counts its seconds."""
+        if self._workspace.closed or not self.model.forget_open_requests():
+            self._clock.stop()
+
     def _on_costs(self, of_steps: bool) -> None:
         self.model.forget("run", "outcome")
         if of_steps:
@@ -191,6 +199,8 @@ class ConversationPanel(QWidget):
         top = self._transcript.top
         self._pages.setCurrentIndex(bool(top))
         self.view.set_entries(self._transcript.entries(), keep)
+        if not self._clock.isActive():
+            self._clock.start()
         self.composer.address(top.run if top else None)
         if not top:
             self.welcome.refresh()

@@ -71,7 +71,7 @@ class TextPage(PageWidget):
         copy = icon_button("copy", "Copy all", self.code.copy_all)
         self._bar = QWidget()
         self._row = hbox((self._size, 1), copy, on=self._bar, margins=(6, 2, 6, 2), spacing=4)
-        vbox((self.code, 1), (self.hint, 1), self._bar, on=self, margins=0, spacing=0)
+        self.column = vbox((self.code, 1), (self.hint, 1), self._bar, on=self, margins=0, spacing=0)
 
     def load(self, subject: Subject, *, again: bool) -> None:
         read = self._read(subject)

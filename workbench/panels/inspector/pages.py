@@ -23,7 +23,7 @@ from workbench.panels.inspector.page import Page, TextPage
 PAGES = [
     Page("Details", {"run"}, details.DetailsPage),
     Page("Summary", {"run"}, summary.SummaryPage),
-    Page("Code", {"tool"}, partial(TextPage, code.read), when=lambda subject: subject.code),
+    Page("Code", {"tool"}, code.CodePage, when=lambda subject: subject.code),
     Page("Source", {"function"}, partial(TextPage, code.read_function)),
     Page("Media", {"message", "queue"}, media.MediaPage, when=media.messages_of),
     Page("Arguments", {"tool"}, partial(TextPage, arguments.read)),

@@ -25,7 +25,7 @@ class NameDialog(TransientDialog):
         self.name.setAccessibleName("Name of the role")
         self.name.selectAll()
         self.problem = plain_label(wrap=True)
-        advice = "It applies to each class of this name, or with @agentic_object(role=...) set to it."
+        advice = "Name the role. It applies to classes of that name, or with @agentic_object(role=NAME)."
         vbox(
             plain_label(advice, wrap=True, muted=True),
             self.name,

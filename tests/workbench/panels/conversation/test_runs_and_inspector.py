@@ -90,6 +90,18 @@ def test_a_call_shows_its_edit_and_approval_and_keeps_the_tab(bench, qtbot):
     assert "<b>No</b>" in bench.tab("Details").findChild(QTextEdit).toPlainText()
 
 
+def test_a_silent_model_is_seen_to_take_its_time(bench, monkeypatch):
+    gate = bench.gate(says("Done."))
+    bench.script(gate.step)
+    run = bench.send()
+    bench.wait_for("waiting for the model")
+    asked = bench.workspace.trace.items(run)[-1].start_ns
+    monkeypatch.setattr("workbench.panels.conversation.cards.time_ns", lambda: asked + 42 * 10**9)
+    bench.wait_for("42 s")
+    gate.open = True
+    bench.finish(run)
+
+
 def test_the_request_loads_when_opened_and_keeps_its_place(bench, qtbot, monkeypatch):
     trace, asked = bench.workspace.trace, []
     read = type(trace).request
