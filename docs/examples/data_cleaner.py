@@ -27,7 +27,7 @@ class Report:
     dropped: int
 
 
-@agentic_object(allow_code_execution=True)
+@agentic_object(allow_code_execution=True, max_steps=8)
 class DataCleaner(AgenticObject):
     """You clean a price list with code. Keep each product once, in lower case, and only with a price."""
 

@@ -17,6 +17,7 @@ class Brief:
     sources: list[str]
 
 
+@agentic_object(max_steps=5)
 class Librarian(AgenticObject):
     """You find notes in the archive, and quote them with their ids."""
 
@@ -26,7 +27,7 @@ class Librarian(AgenticObject):
         return {key: text for key, text in NOTES.items() if word.lower() in f"{key} {text}".lower()}
 
 
-@agentic_object(invoke_sub_agents=True)
+@agentic_object(invoke_sub_agents=True, max_steps=5)
 class Analyst(AgenticObject):
     """You study one side of a question. Get your facts from the librarian."""
 
@@ -34,7 +35,7 @@ class Analyst(AgenticObject):
         self.librarian = librarian
 
 
-@agentic_object(invoke_sub_agents=True)
+@agentic_object(invoke_sub_agents=True, max_steps=5)
 class Editor(AgenticObject):
     """You write a short brief from your analysts' findings."""
 

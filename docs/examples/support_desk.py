@@ -5,7 +5,7 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Literal
 
-from peteos import AgenticObject, approve_with, tool
+from peteos import AgenticObject, agentic_object, approve_with, tool
 from peteos.engine import ApprovalRequest, Decision
 
 SAMPLE = """
@@ -25,6 +25,7 @@ class Resolution:
     reply: str
 
 
+@agentic_object(max_steps=8)
 class SupportDesk(AgenticObject):
     """You settle a shop's support tickets. Refund damaged goods, then close the ticket."""
 
