@@ -30,9 +30,10 @@ WORK = {
         ("process start to the end of a 2-step run", "ms", 1e-3),
         ("memory at that point", "MiB", 1 << 20),
     ],
+    "cold_typed": [("that start, if a tool takes a dataclass", "ms", 1e-3), ("memory then", "MiB", 1 << 20)],
     "making": [("making an agent with 10 tools", "µs", 1e-6), ("its size", "KiB", 1 << 10)],
 }
-NOT_APPLICABLE = {("bare", "making"), ("recorded", "making"), ("recorded", "cold")}
+NOT_APPLICABLE = {("bare", "making"), *(("recorded", work) for work in ("making", "cold", "cold_typed"))}
 
 
 def python_for(client):
@@ -63,7 +64,7 @@ def measure(python, client, work, url):
 
 def compare(pythons, work, url, rounds):
     figures, tallies = {}, {}
-    for _ in range(5 if work == "cold" else rounds):
+    for _ in range(5 if work.startswith("cold") else rounds):
         for client, python in pythons.items():
             if (client, work) not in NOT_APPLICABLE:
                 measured, tallies[client] = measure(python, client, work, url)

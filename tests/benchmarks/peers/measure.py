@@ -71,12 +71,27 @@ async def deep(client, url):
     return [min(means)]
 
 
-async def cold(client, url):
-    assert (await client.runner(f"{url}/v1", "2-1", False, make_tools(5))()).strip() == "word"
+async def cold(client, url, *more_tools):
+    assert (await client.runner(f"{url}/v1", "2-1", False, [*make_tools(5), *more_tools])()).strip() == "word"
     seconds = process_time()
     # Not getrusage, whose peak includes the parent's.
     with open("/proc/self/status") as status:  # noqa: PTH123 (pathlib would add to what is measured)
         return [seconds, next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))]
+
+
+async def cold_typed(client, url):
+    from dataclasses import dataclass
+
+    @dataclass
+    class Cell:
+        row: int
+        column: str
+
+    async def clear(cell: Cell) -> str:
+        """Empty a cell."""
+        return "done"
+
+    return await cold(client, url, clear)
 
 
 async def making(client, url):
