@@ -28,7 +28,7 @@ class SwitchingWriter(TraceWriter):
 
     def move(self, path: str | os.PathLike[str]) -> None:
         """Go on in another trace, after the events added so far."""
-        self._queue.put(lambda: self._try_move(Path(path)))
+        self._queue.put(lambda: self._try_move(Path(path).expanduser()))
 
     def close(self, timeout: float | None = None) -> None:
         if timeout is not None:
@@ -67,7 +67,7 @@ class SwitchingWriter(TraceWriter):
         try:
             super()._store()
         except sqlite3.Error as error:
-            if self.path == self.memory:
+            if self.path == self.memory or self._closed:  # Memory ends with the writer.
                 raise
             failed = self.path
             self._move(self.memory)

@@ -18,6 +18,8 @@ from peteos.trace.format import BEAT_SECONDS, TraceError, open_trace
 _BATCH_EVENTS = 2000
 _BEHIND_EVENTS = 4000
 _BEHIND_CHARACTERS = 50_000_000
+_QUIET_SECONDS = 2
+"""How long closing waits for the last events before it says why."""
 _EXIT_SECONDS = 3
 
 _log = logging.getLogger("peteos")
@@ -41,6 +43,8 @@ class TraceWriter:
         self._queue: SimpleQueue[_Item] = SimpleQueue()
         self._awaited = threading.Event()
         """Someone waits for the writer, so a batch must not wait for more."""
+        self._drained = threading.Event()
+        """It is closed, and no event waits any more."""
         self._closed = self._forked = False
         self._closing = threading.Lock()
         self._result_characters = 0
@@ -75,11 +79,17 @@ class TraceWriter:
         return not self._thread.is_alive() and self.error is None
 
     def close(self, timeout: float | None = None) -> None:
-        """Write what is left and close the file."""
+        """Write what is left and close the file. `timeout` limits only the tidying after the last event."""
         with self._closing:
             self._closed = True
             self._queue.put(None)
             self._awaited.set()
+        if not self._forked and not self._drained.wait(_QUIET_SECONDS):
+            _log.warning(
+                "Waiting to write the last events to %s. Another program may be deleting runs from it.",
+                self.path,
+            )
+            self._drained.wait()
         self._thread.join(timeout)
 
     def _weigh(self, result: str) -> None:
@@ -90,8 +100,11 @@ class TraceWriter:
             self.flush(1)
 
     def _work(self) -> None:
-        while self._take_turn():
-            pass
+        try:
+            while self._take_turn():
+                pass
+        finally:
+            self._drained.set()
         self._finish()
         _writers.discard(self)
 
@@ -118,8 +131,11 @@ class TraceWriter:
         if (events or beating) and self.error is None:
             self._write(events)
         others = [item for item in taken if not isinstance(item, Event)] if len(events) < len(taken) else []
-        for item in filter(None, others):
-            (item.set if isinstance(item, threading.Event) else item)()
+        for item in others:
+            if isinstance(item, threading.Event):
+                item.set()
+            elif item:
+                item()
         return None not in others
 
     def _write(self, events: list[Event]) -> None:

@@ -10,12 +10,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from peteos import events as ev
 from peteos.testing import FunctionModel, ScriptedModel, calls, says
-from peteos.trace import Trace, TraceError, TraceWriter, UnknownEvent, reader, record
+from peteos.trace import SwitchingWriter, Trace, TraceError, TraceWriter, UnknownEvent, reader, record
 from peteos.trace import writer as writing
 from tests.support.agents import Counter, Doer
 from tests.support.traces import make_events, write_trace
@@ -42,6 +43,13 @@ def sql(script, path=PATH):
         *changes, query = script.split(";")
         db.executescript(";".join(changes))
         return db.execute(query).fetchall()
+
+
+def wait_for_row(rows):
+    deadline = time.monotonic() + 20
+    while not sql(f"SELECT 1 FROM {rows}"):
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def folder():
@@ -208,7 +216,6 @@ def test_a_writer_that_lags_does_not_reopen_what_another_ended():
 
 
 def test_a_killed_run_is_there_and_is_live_only_while_its_process_is(monkeypatch):
-    monkeypatch.setattr(reader, "LIVE_NS", 500_000_000)
     child = start("""
 from peteos.trace import batch, writer
 batch.BEAT_SECONDS = writer.BEAT_SECONDS = 0.02
@@ -219,14 +226,15 @@ with record("a.ptrace"), FunctionModel(lambda _: calls("work")):
 """)
     with child:
         child.stdout.readline()
-        time.sleep(0.6)
+        wait_for_row("spans WHERE kind = 'tool'")
         with Trace(PATH) as trace:
             [run], change = trace.runs(), trace.change()
-            was_live = trace.is_live(run.id)
-            child.kill()
-            time.sleep(0.55)
-            assert (was_live, trace.is_live(run.id), trace.change()) == (True, False, change)
+            wait_for_row(f"recordings WHERE alive_ns > {time.time_ns()}")
+            assert trace.is_live(run.id) and trace.change() == change
+        child.kill()
+    monkeypatch.setattr(reader, "time", SimpleNamespace(time_ns=lambda: time.time_ns() + reader.LIVE_NS))
     with Trace(PATH) as trace:
+        assert not trace.is_live(run.id)
         assert [span.kind for span in trace.spans() if span.end_ns is None] == ["run", "tool"]
 
 
@@ -252,6 +260,36 @@ for event in make_events("short_runs", 10):
 """)
     assert child.communicate() == ("", "")
     assert statuses() == ["ok"]
+
+
+def test_the_exit_waits_for_a_locked_file_and_says_so():
+    TraceWriter(PATH).close()
+    with closing(sqlite3.connect(PATH)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        child = start("""
+from peteos.trace import writer as writing
+from tests.support.traces import make_events
+writing._EXIT_SECONDS = writing._QUIET_SECONDS = 0
+writer = TraceWriter("a.ptrace")
+for event in make_events("short_runs", 10):
+    writer.add(event)
+""")
+        told = child.stderr.readline()
+    child.communicate()
+    assert "Waiting to write the last events to a.ptrace" in told
+    assert (child.returncode, statuses()) == (0, ["ok"])
+
+
+def test_events_that_a_lock_outlasts_at_closing_are_reported_as_lost(caplog):
+    writer = SwitchingWriter(PATH)
+    writer._db.execute("PRAGMA busy_timeout = 0")
+    writer._GATHER_SECONDS = 60  # So that only closing sets the write off.
+    with closing(sqlite3.connect(PATH)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        for event in make_events("short_runs", 10):
+            writer.add(event)
+        writer.close(5)
+    assert "Recording to a.ptrace stopped: database is locked" in caplog.text
 
 
 @posix
@@ -284,13 +322,13 @@ async def test_a_full_disk_stops_the_recording_and_not_the_run(caplog):
 def test_a_flood_is_held_back_while_the_file_is_locked_and_nothing_is_lost(monkeypatch):
     monkeypatch.setattr(writing, "_BEHIND_EVENTS", 100)
     monkeypatch.setattr(writing, "_BATCH_EVENTS", 50)
+    monkeypatch.setattr(writing, "time", SimpleNamespace(sleep=(naps := []).append))
     events = list(make_events("long_run", 300))
     with closing(TraceWriter(PATH)) as writer, closing(sqlite3.connect(PATH)) as other:
         other.execute("BEGIN IMMEDIATE")
-        began = time.monotonic()
         for event in events:
             writer.add(event)
-        assert time.monotonic() - began >= 0.1
+        assert len(naps) >= len(events) - 150
         assert not writer.flush(0.01)
         other.rollback()
     assert writer.flush()
