@@ -62,9 +62,10 @@ class Project:
             return None
         # As in Python, a folder with no __init__.py comes after everything else.
         folder, spec = next((pair for pair in found if pair[1].origin), found[0])
-        if (spec.origin and folder in self.first) or not self.finder.is_outside(name):
-            return Path(spec.origin) if spec.origin and not spec.submodule_search_locations else folder / name
-        return None
+        wins = folder in self.first if spec.origin else self.finder.is_shadowed(folder / name)
+        if not wins and self.finder.is_outside(name):
+            return None
+        return Path(spec.origin) if spec.origin and not spec.submodule_search_locations else folder / name
 
     @contextmanager
     def executing(self, source: Source) -> Iterator[None]:
@@ -147,7 +148,7 @@ class Finder:
             builtins.__import__ = self._plain_import
 
     def _unload(self) -> None:
-        tops = {name for name, (path, _) in self._tops.items() if _paths(self._known(name)) == [path]}
+        tops = {name for name, (path, _) in self._tops.items() if path in _paths(self._known(name))}
         folders = [
             name
             for name, module in sys.modules.copy().items()
@@ -173,8 +174,21 @@ class Finder:
 
     def is_outside(self, name: str) -> bool:
         """Whether Python finds a module of this name that belongs to no open project."""
-        paths = _paths(self._ask_others(name, None))
-        return name in sys.stdlib_module_names or any(path.parent not in self._folders for path in paths)
+        return name in sys.stdlib_module_names or bool(self._outside_paths(name))
+
+    def is_shadowed(self, folder: Path) -> bool:
+        """Python merges the folders of one name that have no __init__.py, and takes a module from the first.
+
+        Return whether this is one of them, and an earlier one hides any of its modules.
+        """
+        merged, folder = _paths(self._ask_others(folder.name, None)), folder.resolve()
+        earlier = merged[: merged.index(folder)] if folder in merged else []
+        return any(
+            (other / file.relative_to(folder)).is_file() for other in earlier for file in folder.rglob("*.py")
+        )
+
+    def _outside_paths(self, name: str) -> list[Path]:
+        return [path for path in _paths(self._ask_others(name, None)) if path.parent not in self._folders]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -183,11 +197,25 @@ class Finder:
         if top in _OURS:
             return None
         project = self._tops[top][1] if top in self._tops else None
-        spec = _spec_at(name, self._tops[name][0]) if name in self._tops else self._ask_others(name, path)
+        spec = self._top_spec(name) if name in self._tops else self._ask_others(name, path)
         if spec and spec.origin and type(spec.loader) is SourceFileLoader:
             parent = source_of(sys.modules.get(top))
             if project := project or (parent.project if parent else self._project_of(spec)):
                 spec.loader = Source(name, spec.origin, project)
+        return spec
+
+    def _top_spec(self, name: str) -> ModuleSpec | None:
+        path = self._tops[name][0]
+        file = path / "__init__.py" if path.is_dir() else path
+        if file.is_file():
+            loader = SourceFileLoader(name, str(file)) if file.suffix.lower() in (".py", ".pyw") else None
+            return importlib.util.spec_from_file_location(name, file, loader=loader)
+        if not path.is_dir():
+            return None
+        spec = ModuleSpec(name, None, is_package=True)
+        # Installed folders of its name stay merged with it, if they too have no __init__.py.
+        merged = [each for each in self._outside_paths(path.name) if not (each / "__init__.py").exists()]
+        spec.submodule_search_locations = [str(each) for each in (path, *merged) if each.is_dir()]
         return spec
 
     def _project_of(self, spec: ModuleSpec) -> Project | None:
@@ -212,9 +240,8 @@ class Finder:
         self.thread.path = sys.path.copy()
         front = sys.path[: max(len(sys.path) - len(before), 0)]
         for entry in reversed(sys.path):
-            if sys.path.count(entry) > before.count(entry) and not is_installed(
-                folder := Path(entry).resolve()
-            ):
+            is_new = sys.path.count(entry) > before.count(entry)
+            if is_new and not is_installed(folder := Path(entry).resolve()):
                 self._folders.setdefault(folder, project)
                 if entry in front:
                     project.first = list(dict.fromkeys((folder, *project.first)))
@@ -257,19 +284,3 @@ class Finder:
         ):
             return name
         return actual + dot + rest
-
-
-def _init_or_file(path: Path) -> Path:
-    return path / "__init__.py" if path.is_dir() else path
-
-
-def _spec_at(name: str, path: Path) -> ModuleSpec | None:
-    file = _init_or_file(path)
-    if file.is_file():
-        loader = SourceFileLoader(name, str(file)) if file.suffix.lower() in (".py", ".pyw") else None
-        return importlib.util.spec_from_file_location(name, file, loader=loader)
-    if not path.is_dir():
-        return None
-    spec = ModuleSpec(name, None, is_package=True)
-    spec.submodule_search_locations = [str(path)]
-    return spec

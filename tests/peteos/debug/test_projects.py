@@ -74,6 +74,24 @@ async def test_two_projects_keep_their_own_siblings(driver, helper, statement, v
     assert not hasattr(__import__("calendar"), "WHO")
 
 
+@pytest.mark.parametrize("inside", ["text", "deep/text"])
+async def test_a_folder_keeps_its_modules_beside_an_installed_namespace(driver, monkeypatch, inside):
+    write("site-packages/shelf/extra.py", "WHO = 'installed'")
+    monkeypatch.syspath_prepend(Path("site-packages").resolve())
+    name = f"shelf.{inside.replace('/', '.')}"
+    source = f"import {name}, shelf.extra\ndef late():\n    from {name} import WHO\n    return WHO\n{DESK}"
+    modules = []
+    for who in "AB":
+        write(f"{who}/shelf/{inside}.py", f"WHO = {who!r}")
+        modules.append(await module_of(driver, write(f"{who}/agents.py", source)))
+    await driver.do(ImportTarget("A/agents.py", again=True))
+    found = [(module.late(), module.shelf.extra.WHO) for module in modules]
+    for loaded in [loaded for loaded in sys.modules if loaded.startswith("shelf")]:
+        del sys.modules[loaded]
+    assert found == [("A", "installed"), ("B", "installed")]
+    assert modules[0].shelf.__name__ == "shelf"
+
+
 async def test_two_packages_of_one_name(driver):
     for who in "AB":
         write(f"{who}/shop/__init__.py", "")
