@@ -1,6 +1,6 @@
 """Finds the calls that changed an object's attributes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -59,8 +59,8 @@ def attribute_history(
 ) -> AttributeHistory:
     """Return the latest calls that changed an attribute, or any, over all of an object's runs."""
     with trace._reading():
-        names = msgspec.json.decode(trace._value(_COMPARED + _NAMES, object), type=list[str])
-        rows = trace._payloads._rows(_COMPARED + _CALLS, object, attribute, limit + 1)
+        names = trace._json(list[str], _COMPARED + _NAMES, object)
+        rows = trace._json(list[Any], _COMPARED + _CALLS, object, attribute, limit + 1)
         ((compared, incomplete),) = trace._rows(_COMPARED + _COUNTS, object, attribute)
         calls = []
         for _, id, stored in sorted(rows, key=lambda row: -row[0])[:limit]:

@@ -13,7 +13,7 @@ from peteos import events as ev
 from peteos._plain import new_id, to_json
 from peteos.conversation import Message
 from peteos.trace.folding import Folder, storable
-from peteos.trace.format import BEAT_SECONDS, OPEN_SCALE
+from peteos.trace.format import AMONG, BEAT_SECONDS, OPEN_SCALE
 from peteos.trace.masking import Masker
 from peteos.trace.packing import pack, pack_ids
 from peteos.trace.rows import Span
@@ -172,7 +172,7 @@ class Batch:
         new_texts = dict(self._message_texts)  # A batch that fails may be written again elsewhere.
         if new_texts:
             # A message keeps its first form. A later copy may have been masked with less knowledge.
-            query = "SELECT group_concat(id, ' ') FROM messages WHERE id IN (SELECT value FROM json_each(?))"
+            query = f"SELECT group_concat(id, ' ') FROM messages WHERE id {AMONG}"
             known = db.execute(query, (to_json(list(self._message_texts)).decode(),)).fetchall()[0][0]
             for id in (known or "").split():
                 del new_texts[id]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from peteos._plain import new_id, to_json
 from peteos.trace.batch import LINK_MESSAGE
-from peteos.trace.format import BUSY_SECONDS, TraceError, address, open_trace, reading_mode
+from peteos.trace.format import AMONG, BUSY_SECONDS, TraceError, address, open_trace, reading_mode
 from peteos.trace.sharing import adopt_messages, complete_needed, start_needed
 
 _OF_RUNS = "run IN temp.chosen"
@@ -37,8 +37,7 @@ def copy_runs(source: Path, target: Path, roots: Collection[str], messages: Coll
         db.execute("UPDATE new.changes SET latest = latest + 1")
         db.execute("CREATE TEMP TABLE chosen (id TEXT PRIMARY KEY)")
         db.execute(
-            """INSERT INTO chosen SELECT id FROM old.spans
-            WHERE kind = 'run' AND root IN (SELECT value FROM json_each(?))""",
+            f"INSERT INTO chosen SELECT id FROM old.spans WHERE kind = 'run' AND root {AMONG}",
             (to_json(list(roots)).decode(),),
         )
         start_needed(db, "old", _OF_RUNS)

@@ -10,11 +10,10 @@ from pathlib import Path
 from peteos._plain import to_json
 from peteos.trace.erasing import ANNOUNCE, DELETED, ENDED, Eraser
 from peteos.trace.folding import storable
-from peteos.trace.format import LIVE_NS, TraceError, open_trace
+from peteos.trace.format import AMONG, LIVE_NS, TraceError, open_trace, waiting_at_most
 from peteos.trace.rewriting import empty_log, rebuild, stoppable
 
 TITLE_LENGTH = 200
-_GIVEN = "(SELECT value FROM json_each(?))"
 _LIVE = f"""SELECT 1 FROM spans JOIN runs USING (id) JOIN recordings r ON r.id = recording
     WHERE spans.id IN temp.chosen AND end_ns IS NULL AND NOT closed AND abs(? - alive_ns) < {LIVE_NS}"""
 # A writer is told each message of a thread once, so it could not store them again for the next turn.
@@ -59,7 +58,7 @@ def delete_runs(path: str | os.PathLike[str], runs: Collection[str]) -> None:
     with _editing(path, "Nothing was deleted") as db:
         db.execute("BEGIN IMMEDIATE")
         db.execute(
-            f"CREATE TEMP TABLE chosen AS SELECT id FROM spans WHERE kind = 'run' AND root IN {_GIVEN}",
+            f"CREATE TEMP TABLE chosen AS SELECT id FROM spans WHERE kind = 'run' AND root {AMONG}",
             (to_json(list(runs)).decode(),),
         )
         if db.execute(_LIVE, (time.time_ns(),)).fetchall():
@@ -84,11 +83,10 @@ def tidy(path: str | os.PathLike[str]) -> None:
 
 def _close_if_alone(db: sqlite3.Connection) -> None:
     """An idle writer gives no sign of life, but its open file keeps others from this lock."""
-    patience = db.execute("PRAGMA busy_timeout").fetchone()[0]
-    db.executescript("PRAGMA busy_timeout = 0; PRAGMA locking_mode = EXCLUSIVE")
-    with suppress(sqlite3.OperationalError):
+    db.executescript("PRAGMA locking_mode = EXCLUSIVE")
+    with waiting_at_most(db, 0), suppress(sqlite3.OperationalError):
         db.execute("UPDATE recordings SET closed = 1 WHERE NOT closed")
-    db.executescript(f"PRAGMA locking_mode = NORMAL; PRAGMA busy_timeout = {patience}")
+    db.executescript("PRAGMA locking_mode = NORMAL")
 
 
 def _scrub(db: sqlite3.Connection, path: Path) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated, get_args
 
 import msgspec
 
-from peteos.trace.format import TraceError
+from peteos._plain import to_json
+from peteos.trace.format import AMONG, TraceError
 from peteos.trace.reader import Trace
 from peteos.trace.rows import Span, SpanKind
 
@@ -43,7 +44,7 @@ class Extents:
 
     def read(self, limit: int) -> list[Extent]:
         """Return the next spans, oldest first. The list may be empty while `behind` is still true."""
-        last = self._trace._rows("SELECT coalesce(max(number), 0) FROM spans")[0][0]
+        last = self._trace._last_number("spans")
         stop = min(last, self._after + _SCAN_FACTOR * limit)
         where = f"number > ?1 AND number <= ?2 AND {_DRAWN} AND ?3 IN ('', root) ORDER BY number LIMIT ?4"
         found = self._select(where, self._after, stop, self._root, limit)
@@ -53,19 +54,19 @@ class Extents:
 
     def ended(self, numbers: Collection[int]) -> list[Extent]:
         """Return those of these spans that have ended."""
-        where = "number IN (SELECT value FROM json_each(?)) AND end_ns IS NOT NULL"
-        return self._select(where, msgspec.json.encode(list(numbers)).decode()) if numbers else []
+        where = f"number {AMONG} AND end_ns IS NOT NULL"
+        return self._select(where, to_json(list(numbers)).decode()) if numbers else []
 
     def span(self, number: int) -> Span | None:
         """Return the whole row of an extent."""
-        rows = self._trace._rows("SELECT id FROM spans WHERE number = ?", number)
-        return self._trace.span(rows[0][0]) if rows else None
+        id = self._trace._value("SELECT id FROM spans WHERE number = ?", number)
+        return self._trace.span(id) if id else None
 
     def _select(self, where: str, *values: object) -> list[Extent]:
         # One row holds them all, because sqlite3 queues for the GIL again after every row.
         query = f"SELECT json_group_array(json_array({_COLUMNS})) FROM (SELECT * FROM spans WHERE {where})"
         try:
-            found = msgspec.json.decode(self._trace._rows(query, *values)[0][0], type=list[Extent])
+            found = msgspec.json.decode(self._trace._value(query, *values), type=list[Extent])
         except msgspec.DecodeError as error:
             raise TraceError(f"{self._trace.path} holds a damaged span: {error}") from error
         return sorted(found, key=attrgetter("number"))

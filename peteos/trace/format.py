@@ -4,7 +4,8 @@ import os
 import sqlite3
 import threading
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -22,6 +23,8 @@ OPEN_SCALE = 16
 
 BUSY_SECONDS = 60
 """How long a writer waits for the lock, and as long again for each GiB, since a rebuild holds it."""
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""Tests for one of many values, given as a JSON list, since a statement takes only so many variables."""
 _MEMORY = Path(":memory:")
 # AUTOINCREMENT: readers page by number, so one must never come back after its row is deleted.
 _NUMBER = "number INTEGER PRIMARY KEY AUTOINCREMENT"
@@ -216,7 +219,18 @@ def size_of(db: sqlite3.Connection, *, used: bool = False) -> int:
     pages, free, each = (
         db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
     )
-    return int((pages - free * used) * each)
+    return int((pages - free if used else pages) * each)
+
+
+@contextmanager
+def waiting_at_most(db: sqlite3.Connection, milliseconds: int) -> Iterator[None]:
+    """Within the block, give up on a lock sooner than usual."""
+    usual = db.execute("PRAGMA busy_timeout").fetchone()[0]
+    db.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    try:
+        yield
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {usual}")
 
 
 def _use_wal(db: sqlite3.Connection) -> None:

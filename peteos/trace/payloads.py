@@ -9,6 +9,7 @@ from peteos._plain import to_json
 from peteos.backends import request_body
 from peteos.conversation import Message
 from peteos.events import AnyEvent, Event, ModelRequested
+from peteos.trace.format import AMONG
 from peteos.trace.packing import unpack
 from peteos.trace.rows import Span, UnknownEvent
 
@@ -16,7 +17,6 @@ MEDIA_LEFT_OUT = "characters of media left out"
 _LONGEST_MEDIA = 10_000
 _MOST_IDS = 2_000_000
 _MOST_DEPTH = 32
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _ROWS = "SELECT '[' || ifnull(group_concat({}), '') || ']' FROM {}"
 _THREAD = """WITH RECURSIVE thread (id) AS (
     VALUES (?) UNION SELECT previous FROM messages JOIN thread USING (id) WHERE previous != ''
@@ -90,7 +90,7 @@ class Payloads:
         return sorted(bodies, key=lambda body: body["seq"])
 
     def _stored_messages(self, ids: Sequence[str]) -> dict[str, Any]:
-        rows = self._links(_ROWS.format(_LINK, f"messages WHERE id {_AMONG}"), to_json(ids).decode())
+        rows = self._links(_ROWS.format(_LINK, f"messages WHERE id {AMONG}"), to_json(ids).decode())
         return {id: body for id, _, body in rows}
 
     def _links(self, query: str, value: str) -> list[tuple[str, str | None, msgspec.Raw]]:
@@ -133,7 +133,7 @@ class Payloads:
         if depth > _MOST_DEPTH:
             raise ValueError("a list of messages is nested too deeply")
         for _ in range(depth):
-            query = _ROWS.format("json_array(hash, items)", f"lists WHERE hash {_AMONG}")
+            query = _ROWS.format("json_array(hash, items)", f"lists WHERE hash {AMONG}")
             pieces = {digest: text.split() for digest, text in self._rows(query, to_json(items).decode())}
             if sum(len(_need(pieces, digest)) for digest in items) > _MOST_IDS:
                 raise ValueError(f"a request lists more than {_MOST_IDS:,} messages")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 import msgspec
 
@@ -16,6 +16,8 @@ from peteos.events import Event
 from peteos.trace.format import LIVE_NS, OPEN_SCALE, TraceError, open_trace, size_of
 from peteos.trace.payloads import Payloads
 from peteos.trace.rows import ObjectRow, Span, SpanDetail, SpanKind
+
+T = TypeVar("T")
 
 _LAST = 2**63 - 1
 _CHECKED_BYTES = 32 << 20
@@ -33,7 +35,6 @@ _FIRST_SEEN = """SELECT count(*) FROM objects o
         SELECT 1 FROM objects WHERE id = o.id AND +recording = ?1 AND +class_name = ?2 AND +number < o.number
     )"""
 _decode_spans = msgspec.json.Decoder(list[Span], strict=False).decode
-_decode_objects = msgspec.json.Decoder(list[ObjectRow]).decode
 
 
 class Trace:
@@ -93,8 +94,7 @@ class Trace:
     def objects(self, *, after: int = 0, limit: int = 10_000) -> list[ObjectRow]:
         """Return objects in the order that they were first seen."""
         page = "SELECT number FROM objects WHERE number > ? ORDER BY number LIMIT ?"
-        with self._reading():
-            return _decode_objects(self._value(f"{_OBJECTS} WHERE number IN ({page})", after, limit))
+        return self._json(list[ObjectRow], f"{_OBJECTS} WHERE number IN ({page})", after, limit)
 
     def runs(self, *, before: int = _LAST, limit: int = 200) -> list[Span]:
         """Return top-level runs, newest first."""
@@ -233,6 +233,14 @@ class Trace:
     def _peek(self, text: int) -> tuple[bytes, int]:
         with self._db.blobopen("texts", "body", text, readonly=True) as body:
             return body.read(200), len(body)
+
+    def _last_number(self, table: str) -> int:
+        return int(self._value(f"SELECT ifnull(max(number), 0) FROM {table}"))
+
+    def _json(self, kind: type[T], query: str, *values: object) -> T:
+        """Return a query's one value, which is JSON, as `kind`."""
+        with self._reading():
+            return msgspec.json.decode(self._value(query, *values), type=kind)
 
     def _value(self, query: str, *values: object) -> Any:
         rows = self._rows(query, *values)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from peteos.trace.format import in_memory, size_of
+from peteos.trace.format import in_memory, size_of, waiting_at_most
 
 _IN_MEMORY_BYTES = 128 << 20
 """A larger trace is put together in a nameless temporary file, which gets only what is kept."""
@@ -20,7 +20,8 @@ _under_way: dict[threading.Event, Path] = {}
 @contextmanager
 def stoppable(path: Path) -> Iterator[threading.Event]:
     """Yield a flag that `give_way` sets."""
-    _under_way[stop := threading.Event()] = path.resolve()
+    stop = threading.Event()
+    _under_way[stop] = path.resolve()
     try:
         yield stop
     finally:
@@ -47,8 +48,6 @@ def rebuild(db: sqlite3.Connection, path: Path, stop: threading.Event) -> None:
 
 def empty_log(db: sqlite3.Connection) -> None:
     """The log holds older copies of the pages."""
-    patience = db.execute("PRAGMA busy_timeout").fetchone()[0]
-    db.execute("PRAGMA busy_timeout = 5000")
-    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-        raise sqlite3.OperationalError("another program is reading it")
-    db.execute(f"PRAGMA busy_timeout = {patience}")
+    with waiting_at_most(db, 5000):
+        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise sqlite3.OperationalError("another program is reading it")

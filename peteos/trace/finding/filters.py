@@ -6,11 +6,11 @@ import msgspec
 
 from peteos._plain import to_json
 from peteos.trace.folding import storable
+from peteos.trace.format import AMONG
 from peteos.trace.reader import _KNOWN, Trace
 from peteos.trace.rows import Span
 
 ERROR_STATUSES = ("error", "failed", "timeout")
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _LONGEST_NS = 2**62
 
 
@@ -36,21 +36,19 @@ class Query(msgspec.Struct, frozen=True):
 
 
 def numbers_where(trace: Trace, where: str, *values: object) -> list[int]:
-    with trace._reading():
-        found = trace._value(f"SELECT json_group_array(number) FROM spans WHERE {where}", *values)
-        return msgspec.json.decode(found, type=list[int])
+    return trace._json(list[int], f"SELECT json_group_array(number) FROM spans WHERE {where}", *values)
 
 
 def passing(trace: Trace, query: Query, among: Sequence[int] | None = None) -> list[int]:
     """Return the numbers of the spans that meet a query's filters, in any order."""
     longest = None if query.max_ns is None else min(query.max_ns, _LONGEST_NS)
     tests: dict[str, object] = {
-        f"number {_AMONG}": None if among is None else to_json(among).decode(),
+        f"number {AMONG}": None if among is None else to_json(among).decode(),
         "root = ?": query.root or None,
         "object = ?": query.object or None,
         "kind = ?": query.kind or None,
         "kind = 'tool' AND name = ?": storable(query.tool) or None,
-        f"status {_AMONG}": to_json(query.statuses).decode() if query.statuses else None,
+        f"status {AMONG}": to_json(query.statuses).decode() if query.statuses else None,
         "end_ns - start_ns >= ?": min(query.min_ns, _LONGEST_NS) or None,
         "end_ns - start_ns <= ?": longest,
     }
@@ -60,7 +58,7 @@ def passing(trace: Trace, query: Query, among: Sequence[int] | None = None) -> l
 
 def spans_numbered(trace: Trace, numbers: Sequence[int], *, bare: bool = False) -> list[Span]:
     """Return spans by rising number."""
-    where = f"number {_AMONG} AND {_KNOWN} ORDER BY number"
+    where = f"number {AMONG} AND {_KNOWN} ORDER BY number"
     return trace._page("spans", where, to_json(numbers).decode(), len(numbers), bare=bare)
 
 
@@ -77,5 +75,5 @@ def next_error(trace: Trace, after: Span | None = None, *, backwards: bool = Fal
 
 def recent_objects(trace: Trace, limit: int) -> list[str]:
     """Return the ids of the objects that were seen last, oldest first."""
-    last = trace._value("SELECT ifnull(max(number), 0) FROM objects")
+    last = trace._last_number("objects")
     return list(dict.fromkeys(row.id for row in trace.objects(after=last - limit, limit=limit)))

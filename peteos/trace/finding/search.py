@@ -73,6 +73,7 @@ class SearchIndex:
         self._used, self._users = array("q"), array("q")
         self._unread: deque[str] = deque()
         self._rest: tuple[int, str, int] | None = None
+        """The long text that is being indexed, after its owner and before the start of its next piece."""
 
     @property
     def progress(self) -> float:
@@ -146,7 +147,8 @@ class SearchIndex:
         """Do a few milliseconds of work, if there is any."""
         if self._rest:
             owner, text, start = self._rest
-            self._rest = (owner, text, start) if (start := corpus.add(owner, text, start)) else None
+            following = corpus.add(owner, text, start)
+            self._rest = (owner, text, following) if following else None
         elif self._unread:
             digest = self._unread.popleft()
             text = trace._value("SELECT body FROM texts WHERE hash = ?", digest)
@@ -194,6 +196,5 @@ class SearchIndex:
 
     def _titles(self, trace: Trace, needle: bytes) -> dict[int, str]:
         """A run can be renamed, so names are not indexed."""
-        with trace._reading():
-            named = msgspec.json.decode(trace._value(_TITLES), type=list[tuple[int, str]])
+        named = trace._json(list[tuple[int, str]], _TITLES)
         return {number: title for number, title in named if needle in fold(title)}

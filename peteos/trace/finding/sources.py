@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from peteos.trace.reader import Trace
 
 _ROWS = 500
@@ -25,7 +23,7 @@ _QUERIES = {
             s.number) END AS owner, m.body
         FROM messages m CROSS JOIN spans s ON s.id = m.span WHERE m.number > ? AND m.number <= ?""",
 }
-_decode = msgspec.json.Decoder(list[tuple[int, dict[str, Any]]]).decode
+_Rows = list[tuple[int, dict[str, Any]]]
 
 
 class Source:
@@ -37,14 +35,13 @@ class Source:
         """The numbers of the last row that was read, and of the last that `look` saw."""
 
     def look(self, trace: Trace) -> None:
-        self.last = max(trace._value(f"SELECT ifnull(max(number), 0) FROM {self._table}"), self.read)
+        self.last = max(trace._last_number(self._table), self.read)
 
-    def take(self, trace: Trace) -> list[tuple[int, dict[str, Any]]]:
+    def take(self, trace: Trace) -> _Rows:
         """Return the next rows, each as a span's number and a body."""
         page = f"SELECT number FROM {self._table} WHERE number > ? ORDER BY number LIMIT {_ROWS}"
         stop = trace._value(f"SELECT max(number) FROM ({page})", self.read) or self.last
-        with trace._reading():
-            rows = _decode(trace._value(_PAGE.format(_QUERIES[self._table]), self.read, stop))
+        rows = trace._json(_Rows, _PAGE.format(_QUERIES[self._table]), self.read, stop)
         self.read, self.last = stop, max(stop, self.last)
         return rows
 
