@@ -30,8 +30,8 @@ class Eraser:
         self._db = db
         self._held = 0.0
         self._marker = new_id()
-        self._seen = 0, 0
-        """The last event and message whose references are known."""
+        self._last_event = self._last_message = 0
+        """The references of all up to these are known."""
 
     def erase(self) -> None:
         """Delete all that no run refers to any more. The work counts as unfinished until `finish`."""
@@ -78,7 +78,7 @@ class Eraser:
 
         def spare() -> None:
             """What was recorded meanwhile, such as a fork, may need some of them after all."""
-            self._note_needed(f"number > {self._seen[1]}", f"number IN temp.{messages}")
+            self._note_needed(f"number > {self._last_message}", f"number IN temp.{messages}")
             for doomed, table, key in ((messages, "messages", "id"), (lists, "lists", "hash")):
                 found = f"SELECT number FROM {table} WHERE {key} IN temp.needed"
                 db.execute(f"DELETE FROM {doomed} WHERE number IN ({found})")
@@ -89,14 +89,15 @@ class Eraser:
     def _note_needed(self, messages: str, through: str) -> None:
         db = self._db
         db.execute("DROP TABLE IF EXISTS temp.needed")
-        start_needed(db, "main", f"number > {self._seen[0]}")
+        start_needed(db, "main", f"number > {self._last_event}")
         db.execute("INSERT OR IGNORE INTO needed SELECT message FROM held WHERE recording NOT IN temp.ended")
         db.execute(f"INSERT OR IGNORE INTO needed SELECT id FROM messages WHERE {messages}")
         complete_needed(db, "main", through)
-        last = "(SELECT coalesce(max(number), 0) FROM {})".format
-        self._seen = db.execute(f"SELECT {last('events')}, {last('messages')}").fetchone()
+        self._last_event = db.execute("SELECT ifnull(max(number), 0) FROM events").fetchone()[0]
+        self._last_message = db.execute("SELECT ifnull(max(number), 0) FROM messages").fetchone()[0]
 
     def _choose(self, table: str, which: str) -> str:
+        """Like `_list`, but it ends the turn first, so that no writer waits for the search."""
         self._db.commit()
         return self._list(table, which)
 
@@ -116,7 +117,11 @@ class Eraser:
         rows: int = _ROWS,
         first: Callable[[], object] = lambda: None,
     ) -> None:
-        """Newest first, so that a message never outlasts the one before it. `first` begins each turn."""
+        """Delete the rows that `doomed` lists, newest first, so that no message outlasts the one before it.
+
+        `owner` is the column by which they use long texts. A row that no longer meets `still` is spared.
+        `first` begins each turn.
+        """
         db, part = self._db, f"number IN (SELECT number FROM {doomed} ORDER BY number DESC LIMIT {rows})"
         while db.execute(f"SELECT 1 FROM {doomed} LIMIT 1").fetchall():
             with self._writing(first):
@@ -138,6 +143,7 @@ class Eraser:
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
+        """End the turn, and rest, once writers have been kept waiting for long enough."""
         began = time.monotonic()
         yield
         self._held += time.monotonic() - began

@@ -87,7 +87,7 @@ class Ledger:
     def read(self, limit: int = 10_000) -> bool:
         """Read up to `limit` new or changed spans. Return whether that was all of them."""
         if self._changed is None:
-            self._changed = self._look()
+            self._changed = self._changed_since_last_round()
         due = self._changed[:limit]
         page = spans_numbered(self._trace, due) if due else []
         new = self._trace.spans(root=self._root, after=self._last, limit=limit - len(due))
@@ -97,7 +97,7 @@ class Ledger:
             if span.kind in ("run", "model") and (tally := self._news(span)):
                 news[span.run] = news.get(span.run, Tally()) + tally
             elif span.kind == "pause":
-                (self._open.add if span.end_ns is None else self._open.discard)(span.number)
+                self._note_if_open(span)
                 self.paused.add(span)
         for run, tally in news.items():
             while run:
@@ -110,7 +110,7 @@ class Ledger:
         self._changed = None
         return True
 
-    def _look(self) -> list[int]:
+    def _changed_since_last_round(self) -> list[int]:
         since, self._since = self._since, self._trace.change()
         if not self._open:
             return []
@@ -119,12 +119,18 @@ class Ledger:
         changed = numbers_where(self._trace, where, self._root, since, self._last)
         return sorted(self._open.intersection(changed))
 
+    def _note_if_open(self, span: Span) -> None:
+        if span.end_ns is None:
+            self._open.add(span.number)
+        else:
+            self._open.discard(span.number)
+
     def _news(self, span: Span) -> Tally | None:
         """Return what a span adds to what it had added before."""
         known, ended = span.number in self._open, span.end_ns is not None
         if known and not ended:
             return None
-        (self._open.discard if ended else self._open.add)(span.number)
+        self._note_if_open(span)
         if span.kind == "model":
             tally = Tally.of(span, self._price) if ended else Tally(1)
             return replace(tally, requests=0) if known else tally

@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from itertools import zip_longest
 from typing import Literal
 
 from msgspec import Struct
@@ -40,7 +39,7 @@ class Comparison(Struct, frozen=True):
 
 
 def compare_runs(
-    trace: Trace, left: str, right: str, cancelled: Callable[[], bool] = bool
+    trace: Trace, left: str, right: str, cancelled: Callable[[], bool] = lambda: False
 ) -> Comparison | None:
     """Return None if the trace lacks either run, or once `cancelled()` is true."""
     a, b, reader = trace.run(left), trace.run(right), StepReader(trace, cancelled)
@@ -61,19 +60,22 @@ def _align(a: Level, b: Level, depth: int, number: int) -> Iterator[StepPair]:
     for place in sorted({*a.steps, *b.steps, *a.inner, *b.inner}):
         left, right = a.steps.get(place), b.steps.get(place)
         a_behind, b_behind = a.open and place > a_last, b.open and place > b_last
-        shown = number if depth else 0 if place == END else place[0]
+        own_number = 0 if place == END else place[0]
+        shown = number if depth else own_number
         for x, y in _inner(a, b, place):
             yield from _align(x or Level(open=a_behind), y or Level(open=b_behind), depth + 1, shown)
         if step := left or right:
+            is_setup = step.kind in ("model", "system")
             match: Match = "different"
             if left and right and left.digest == right.digest:
                 match = "same"
             elif a_behind or b_behind:
                 match = "pending"
-            elif step.kind in ("model", "system"):
+            elif is_setup:
                 match = "setup"
             # A sub-agent's setup is news only where it differs.
-            if not (depth and step.kind in ("model", "system") and (match == "same" or not (left and right))):
+            differs = left and right and match != "same"
+            if differs or not (depth and is_setup):
                 yield StepPair(left, right, match, shown, depth, agent)
 
 
@@ -93,4 +95,4 @@ def _inner(a: Level, b: Level, place: Place) -> Iterator[tuple[Level | None, Lev
     taken = set(map(id, twins))
     rest = (level for level in right if id(level) not in taken)
     yield from ((level, twin or next(rest, None)) for level, twin in zip(left, twins, strict=True))
-    yield from zip_longest((), rest)
+    yield from ((None, level) for level in rest)

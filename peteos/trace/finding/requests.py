@@ -42,12 +42,13 @@ def compare_requests(before: bytes, after: bytes) -> tuple[list[Change], int]:
         if old_fields.get(name) != new_fields.get(name)
     ]
     shared = 0
-    for same, group in groupby(_align(old, new), lambda pair: all(pair)):
+    for same, group in groupby(_align(old, new), lambda places: 0 not in places):
         pairs = list(group)
         if same:
             shared += len(pairs)
             continue
-        for i, j in zip_longest([i for i, _ in pairs if i], [j for _, j in pairs if j], fillvalue=0):
+        removed, added = [i for i, _ in pairs if i], [j for _, j in pairs if j]
+        for i, j in zip_longest(removed, added, fillvalue=0):
             changes.append(Change("messages", old[i - 1] if i else "", new[j - 1] if j else "", j or i))
     return changes, shared
 

@@ -102,7 +102,7 @@ class _Spans:
         return [float(ns) for ns in own]
 
 
-def summarize(trace: Trace, run: str, cancelled: Callable[[], bool] = bool) -> Summary | None:
+def summarize(trace: Trace, run: str, cancelled: Callable[[], bool] = lambda: False) -> Summary | None:
     """Return None if the trace has no such run, or once `cancelled()` is true.
 
     A live run is counted up to now, and an unfinished one up to its last span.
