@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec.structs import replace
 
 from peteos._plain import to_json
-from peteos.debug.code import CODE_ARGUMENTS, code_in
+from peteos.debug.arguments import form_schema, read_edited
+from peteos.debug.code import code_in
 from peteos.debug.commands import ApprovalNeeded, Decide
-from peteos.debug.instances.commands import PYTHON_MEDIA_TYPE
 from peteos.debug.stacks import CommandError
 from peteos.debug.visible import visible
 from peteos.engine import ApprovalRequest, Decision
@@ -96,22 +94,6 @@ def _settle(answer: Future[Decision], decision: Decision) -> None:
 
 def _grant(request: ApprovalRequest) -> tuple[str, str]:
     return object_id(request.chain[-1]), request.tool_name
-
-
-def read_edited(text: str, check: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
-    try:
-        arguments: dict[str, Any] = msgspec.json.decode(text, type=dict[str, Any])
-        check(arguments)
-    except Exception as error:  # A user's validator may raise anything.
-        raise CommandError(f"These arguments cannot be used. {error}") from None
-    return arguments
-
-
-def form_schema(tool: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """Mark, in place, the arguments that are Python source."""
-    for name in CODE_ARGUMENTS.get(tool, ()):
-        schema.get("properties", {}).get(name, {}).update(contentMediaType=PYTHON_MEDIA_TYPE, multiline=True)
-    return schema
 
 
 def _source(request: ApprovalRequest, outer: ToolCalled) -> str:

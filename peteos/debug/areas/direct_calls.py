@@ -12,6 +12,7 @@ import msgspec
 
 from peteos._plain import shorten, suggest, to_json
 from peteos.backends import use_model
+from peteos.debug.arguments import refusing_bad_arguments
 from peteos.debug.commands import ToolInfo
 from peteos.debug.instances.commands import (
     Callables,
@@ -64,10 +65,8 @@ class DirectCalls:
             name = type(owner).__name__
             raise CommandError(f"{name} has no tool {command.tool!r}{suggest(command.tool, tools)}")
         tool = tools[command.tool]
-        try:
+        with refusing_bad_arguments():
             _, values = tool.signature.parse(msgspec.json.decode(command.arguments, type=dict[str, Any]))
-        except Exception as error:  # A user's validator may raise anything.
-            raise CommandError(f"These arguments cannot be used. {error}") from None
         model = self._host.models.for_run(command.model)
         answer: asyncio.Future[CallResult] = asyncio.get_running_loop().create_future()
         result = _NOT_STARTED

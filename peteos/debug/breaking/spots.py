@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from peteos._plain import shorten, to_json
 from peteos.backends.model import Reply
 from peteos.conversation import ContentPart, Message, ToolCall
-from peteos.debug.areas.approvals import form_schema, read_edited
+from peteos.debug.arguments import form_schema, read_edited
 from peteos.debug.breaking.commands import Draft, Point, Resume
 from peteos.debug.commands import ToolInfo
 from peteos.debug.stacks import CommandError

@@ -8,9 +8,9 @@ from typing import Any, Self, get_args
 
 import msgspec
 
+from peteos.debug.arguments import refusing_bad_arguments
 from peteos.debug.instances.commands import PYTHON_MEDIA_TYPE
 from peteos.debug.instances.source import Arguments, evaluate
-from peteos.debug.stacks import CommandError
 from peteos.objects import AgenticObject
 from peteos.tools.base import parse_docstring
 from peteos.tools.hints import class_names, resolve
@@ -40,23 +40,20 @@ class Form:
 
     def read(self, fields: str, names: dict[str, Any]) -> tuple[Arguments, str]:
         """Return the call's arguments, and the same as text. One that was left out is not passed."""
-        try:
+        with refusing_bad_arguments():
             given = msgspec.json.decode(fields, type=dict[str, Any])
             for name in self.schema["required"]:
                 if name not in given:
                     raise ValueError(f"{name} is missing.")
             sources = msgspec.convert({k: v for k, v in given.items() if k in self._python}, dict[str, str])
             values = self._signature.parse({k: v for k, v in given.items() if k not in sources})[1]
-        except Exception as error:  # A user's validator may raise anything.
-            raise CommandError(f"These arguments cannot be used. {error}") from None
         values |= {name: evaluate(source, names, name) for name, source in sources.items()}
         starred = any(p.kind is p.VAR_POSITIONAL and p.name in given for p in self._parameters)
-        by_place = [Parameter.POSITIONAL_ONLY, *[Parameter.POSITIONAL_OR_KEYWORD] * starred]
         args, shown = [], []
         kwargs: dict[str, Any] = {}
         for p in self._parameters:
             text = sources[p.name].strip() if p.name in sources else repr(given.get(p.name))
-            if p.kind in by_place:
+            if p.kind is p.POSITIONAL_ONLY or (starred and p.kind is p.POSITIONAL_OR_KEYWORD):
                 args.append(values[p.name] if p.name in given else p.default)
                 shown.append(text if p.name in given else "...")
             elif p.name not in given:
@@ -135,8 +132,8 @@ def _as_json(parameter: Parameter, function: Any, names: dict[str, Any]) -> Para
     except Exception:  # pydantic fails in many ways on types that were not written for it.
         return None
     # Of `Callable | None` pydantic keeps only the None, and of `type[T] | None` an empty schema beside it.
-    options = [option.keys() - {"default"} and option for option in schema.get("anyOf", [schema])]
-    return typed if any(option and option.get("type") != "null" for option in options) else None
+    options = [option for option in schema.get("anyOf", [schema]) if option.keys() - {"default"}]
+    return typed if any(option.get("type") != "null" for option in options) else None
 
 
 def _needs_python(annotation: Any) -> bool:
