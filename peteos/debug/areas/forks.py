@@ -11,7 +11,7 @@ from peteos.backends import Model
 from peteos.debug.areas.runs import REMOTE_RUN
 from peteos.debug.copying import CopyError, Frozen
 from peteos.debug.forking.branching import Branch, plan_of
-from peteos.debug.forking.checkpoints import QUICK, Checkpoint, Checkpoints, Ration, freeze_run
+from peteos.debug.forking.checkpoints import Checkpoint, Checkpoints, Ration, freeze_run
 from peteos.debug.forking.commands import NO_CHECKPOINT, CheckFork, Fork, PlanFork
 from peteos.debug.stacks import CommandError
 from peteos.engine import Runner
@@ -22,6 +22,11 @@ from peteos.tools.builtin import ENDING_TOOLS
 if TYPE_CHECKING:
     from peteos.debug.host import Host
 
+QUICK = 0.0015
+"""A copy that takes no longer is always made. Slower ones draw on a `Ration`."""
+_SLOW_COPIES = 2.0, 0.25
+_FAILED_COPIES = 0.05, 0.01
+"""Each run's ration for slow copies that fail, since all their time is lost."""
 _NOT_YET = "The run has not finished this step yet. Fork from an earlier one."
 _STOPPED = "The run was stopped during this call. Fork from an earlier step."
 _TOO_FAST = "Steps came faster than objects this large could be copied, so this one has no checkpoint."
@@ -38,6 +43,7 @@ class _Trail:
         """The last copy that was made, which the next one shares its unchanged parts with."""
         self.tool = ""
         self.slow = False
+        self.failures = Ration(*_FAILED_COPIES)
         self.fresh = False
         """Whether no user code has run since `latest` was taken."""
 
@@ -47,7 +53,7 @@ class Forks:
         self._host = host
         self.checkpoints = Checkpoints()
         self._starting: dict[str, tuple[Runner, Branch, Future[tuple[str, str]]]] = {}
-        self._ration = Ration()
+        self._ration = Ration(*_SLOW_COPIES)
         self._closed = False
         host.handle(CheckFork, self._check)
         host.handle(PlanFork, lambda command: plan_of(self._find(command)))
@@ -110,7 +116,7 @@ class Forks:
         self.checkpoints.add(run.id, step, trail.latest)
 
     def _freeze(self, run: Runner, trail: _Trail) -> None:
-        if trail.slow and self._ration.is_spent:
+        if trail.slow and (self._ration.is_spent or (not trail.frozen and trail.failures.is_spent)):
             if trail.frozen:  # Otherwise the last reason still holds.
                 trail.frozen, trail.latest = None, _TOO_FAST
             return
@@ -123,6 +129,8 @@ class Forks:
         trail.slow = spent > QUICK
         if trail.slow:
             self._ration.spend(spent)
+            if not trail.frozen:
+                trail.failures.spend(spent)
 
     def _look_up(self, command: CheckFork | PlanFork | Fork) -> Checkpoint | str:
         found = self.checkpoints.get(command.run, command.step)

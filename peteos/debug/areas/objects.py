@@ -5,9 +5,9 @@ from __future__ import annotations
 import gc
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from time import monotonic, thread_time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
@@ -25,11 +25,16 @@ if TYPE_CHECKING:
     from peteos.debug.host import Host
 
 _SLOW_SCAN, _REST = 0.005, 100
+_SLOW_BETWEEN_CALLS = 0.0002
+"""Between the calls of one reply. Asking each of n workers must not cost n searches."""
 
 
 class _Known(weakref.ref[AgenticObject]):
     """Weak, so that watching an object does not change how long it lives."""
 
+    __slots__ = ("holds", "id")
+
+    id: str
     holds: dict[str, str]
     """The id of each sub-agent that was announced, by path."""
 
@@ -42,6 +47,8 @@ class Objects:
         """The objects in the variables of modules."""
         self._known: dict[str, _Known] = {}
         self._in_actors: set[str] = set()
+        ending = sys.is_finalizing  # Objects also die at exit, after modules have lost their globals.
+        self._died: Callable[[Any], None] = lambda known: None if ending() else self._forget(known.id)
         host.listen(ObjectSeen, self._note_if_in_an_actor)
         host.handle(DropInstance, self.drop)
         host.handle(ReadAttributes, self._read)
@@ -140,13 +147,15 @@ class Objects:
             return
         if isinstance(event, ModelRequested) and run.step > 1:
             return
-        if isinstance(event, ToolReturned) and monotonic() < run.notes.get(Objects, 0):
-            return
+        if isinstance(event, ToolReturned):  # A huge object is not searched after every call.
+            ended, took = run.notes.get(Objects, (0, 0))
+            slow = _SLOW_BETWEEN_CALLS if run.pending or event.cause != run.id else _SLOW_SCAN
+            if took > slow and monotonic() < ended + took * _REST:
+                return
         began = thread_time()
         # A tool may change any object, but only the end of a whole run is worth the whole tree.
         self.scan(run.object, deep=isinstance(event, RunFinished) and run.parent is None)
-        if (spent := thread_time() - began) > _SLOW_SCAN:  # A huge object is not searched after every call.
-            run.notes[Objects] = monotonic() + spent * _REST
+        run.notes[Objects] = monotonic(), thread_time() - began
 
     def scan(self, root: AgenticObject, *, deep: bool) -> None:
         """Announce the sub-agents that are new."""
@@ -167,9 +176,8 @@ class Objects:
         id = object_id(owner)
         known = self._known.get(id)
         if known is None:
-            ending = sys.is_finalizing  # Objects also die at exit, after modules have lost their globals.
-            known = _Known(owner, lambda _: None if ending() else self._forget(id))
-            known.holds = {}
+            known = _Known(owner, self._died)
+            known.id, known.holds = id, {}
             _announce_functions(owner)
         return self._known.setdefault(id, known)
 

@@ -114,6 +114,7 @@ class _Freezer(pickle.Pickler):
         self.agents: list[AgenticObject] = []
         self.weakly_held: list[Any] = []
         self.messages = 0
+        self._roles: dict[int, Itself] = {}
         self._meter, self._trial, self._count = meter, _Trial(meter), 0
 
     def _keep(self, value: object) -> tuple[Any, ...]:
@@ -170,12 +171,21 @@ class _Freezer(pickle.Pickler):
     def dump_graph(self, owner: AgenticObject, extra: object) -> None:
         """The pickles share one memo. After the first come the agentic objects that it led to."""
         self.dump((owner, extra))
-        for each in self.agents:  # It grows, if a class holds more.
-            threads = agent_of(each).threads.copy()
-            variables = {name: copy(thread.variables) for name, thread in threads.items() if thread.variables}
-            self.dump((each, class_state(each), Itself(variables), Itself(agent_of(each).shared_role)))
-            self.messages += sum(len(thread.messages) for thread in threads.values())
+        done = 0
+        while found := self.agents[done:]:  # It grows, if a class holds more.
+            done += len(found)
+            self.dump([self._rest_of(each) for each in found])
+        self.dump(None)
         self.dump(self.weakly_held)
+
+    def _rest_of(self, each: AgenticObject) -> tuple[Any, ...]:
+        agent, variables = agent_of(each), {}
+        for name, thread in agent.threads.copy().items():
+            self.messages += len(thread.messages)
+            if thread.variables:
+                variables[name] = Itself(copy(thread.variables))
+        role = self._roles.setdefault(id(agent.shared_role), Itself(agent.shared_role))
+        return each, class_state(each), variables, role
 
 
 def _saved_agent(saved: SavedAgent, hooks: list[Callable[[], str]] | None) -> SavedAgent:
@@ -209,7 +219,7 @@ class Frozen:
         """The same bytes object as an earlier one's, if nothing has changed."""
         self.overhead = 64 * (len(freezer.kept) + freezer.messages)
         """About how many bytes it takes beside `data`."""
-        self._kept, self._count, self._shared = freezer.kept, len(freezer.agents), shared
+        self._kept, self._shared = freezer.kept, shared
         self._saved = freezer.saved
 
     @property
@@ -235,7 +245,7 @@ class Frozen:
         thawer = _Thawer(self.data, kept)
         try:
             owner, extra = thawer.load()
-            agents = [self._settle(*thawer.load()) for _ in range(self._count)]
+            agents = [self._settle(*rest) for found in iter(thawer.load, None) for rest in found]
             agent_of(owner).keep_alive(thawer.load())
         except Exception as error:
             raise CopyError(f"The copy of {self.name} could not be built: {exception_text(error)}") from error
@@ -281,9 +291,10 @@ def freeze(
     except Exception as error:
         raise CopyError(f"{name} could not be copied: {exception_text(error)}") from error
     finally:
+        del freezer._trial
+        freezer.clear_memo()  # Or the collection that is now due would look at every recipe.
         if collecting:
             gc.enable()
-        del freezer._trial
     data = b"".join(meter.pieces)
     if like and like.data == data:
         data = like.data

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any
 
 from peteos.backends import chosen_models
-from peteos.conversation import Thread
+from peteos.conversation import Message, Thread
 from peteos.conversation.trimming import weight
 from peteos.debug.copying import Budget, Frozen, freeze
 from peteos.debug.forking.packing import Packed
@@ -20,24 +20,22 @@ MAX_BYTES = 256 * 2**20
 MAX_STEPS = 20_000
 _PACKED_BYTES = 512 * 2**10
 """A larger run is left as it is, so that its steps can be dropped one by one."""
-QUICK = 0.0015
-"""A copy that takes no longer is always made. Slower ones draw on a `Ration`."""
-BURST, SHARE = 2.0, 0.25
 
 
 class Ration:
-    """Lets slow copies take `BURST` seconds at once, and `SHARE` of the time in the long run."""
+    """Lets slow copies take `burst` seconds at once, and `share` of the time in the long run."""
 
-    def __init__(self) -> None:
+    def __init__(self, burst: float, share: float) -> None:
+        self._burst, self._share = burst, share
         self._clear_at = 0.0
         """When all that was spent will have been earned back."""
 
     @property
     def is_spent(self) -> bool:
-        return self._clear_at - monotonic() > BURST / SHARE
+        return self._clear_at - monotonic() > self._burst / self._share
 
     def spend(self, seconds: float) -> None:
-        self._clear_at = max(self._clear_at, monotonic()) + seconds / SHARE
+        self._clear_at = max(self._clear_at, monotonic()) + seconds / self._share
 
 
 def freeze_run(run: Runner, like: Frozen | None) -> Frozen:
@@ -127,6 +125,11 @@ class _Finished:
         return found
 
 
+def _size(message: Message) -> int:
+    """An image takes little of a model's context, but much memory."""
+    return weight(message) + sum(len(part.url) for part in message.content_parts)
+
+
 _Entry = Checkpoint | _Finished | str
 
 
@@ -197,7 +200,7 @@ class Checkpoints:
             return
         if thread := entry.thread:
             weighed, self._weighed[id(thread)] = self._weighed.get(id(thread), 0), len(thread.messages)
-            self._use(thread, self._sizes.get(id(thread), 0) + sum(map(weight, thread.messages[weighed:])))
+            self._use(thread, self._sizes.get(id(thread), 0) + sum(map(_size, thread.messages[weighed:])))
         for part, size in entry.parts():
             self._use(part, size)
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 from msgspec import Struct
@@ -68,12 +68,6 @@ def take(owner: object, *, values: int = MAX_VALUES, seconds: float = MAX_SECOND
     return _Taking(values, seconds).take(owner)
 
 
-def _is_crowd(node: Node) -> bool:
-    """Whether a container begins with agents that were left out. Its later ones then need no nodes."""
-    first = islice(node.items if node.shape == "list" else node.items.values(), _CHUNK)
-    return sum(type(item) is Node and item.gap == "agent" for item in first) > 1
-
-
 _Opener = Callable[[Node, int, int], None]
 
 
@@ -86,6 +80,7 @@ class _Taking:
     def __init__(self, values: int, seconds: float) -> None:
         self._room, self._seconds = values, seconds
         self._agents = 0
+        self._crowds: set[Node] = set()
         self._nodes: dict[int, Node] = {}
         self._openers: dict[int, _Opener | None] = {}
         self._rounds: defaultdict[int, list[tuple[_Opener, Node, int]]] = defaultdict(list)
@@ -132,6 +127,14 @@ class _Taking:
         else:
             node.gap = "depth"
         return node
+
+    def _is_crowd(self, node: Node) -> bool:
+        """Whether a container begins with agents that were left out. Its later ones then need no nodes."""
+        if node not in self._crowds:
+            first = islice(node.items if node.shape == "list" else node.items.values(), _CHUNK)
+            if sum(type(item) is Node and item.gap == "agent" for item in first) > 1:
+                self._crowds.add(node)
+        return node in self._crowds
 
     def _kept_in_crowd(self, value: Any, turn: int, depth: int) -> Any:
         return value if issubclass(type(value), AgenticObject) else self._kept(value, turn, depth)
@@ -202,10 +205,14 @@ class _Taking:
 
     def _read_chunk(self, rest: Iterator[Any], node: Node, turn: int, depth: int) -> None:
         chunk, items = list(islice(rest, _CHUNK)), node.items
-        kept = self._kept_in_crowd if self._agents > _CHUNK and _is_crowd(node) else self._kept
+        crowd = self._agents > _CHUNK and self._is_crowd(node)
+        kept = self._kept_in_crowd if crowd else self._kept
         self._room -= len(chunk)
         if node.shape == "list":
-            items += [v if type(v) in PLAIN else kept(v, turn, depth) for v in chunk]
+            if crowd and all(map(issubclass, map(type, chunk), repeat(AgenticObject))):
+                items += chunk
+            else:
+                items += [v if type(v) in PLAIN else kept(v, turn, depth) for v in chunk]
         else:
             for key, value in chunk if node.shape == "dict" else zip(chunk, chunk, strict=True):
                 key = key if type(key) in PLAIN else key_of(key)

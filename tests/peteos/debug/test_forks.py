@@ -207,7 +207,27 @@ async def test_finished_runs_leave_the_collector_little_and_are_dropped_whole(sh
 
 async def test_slow_copies_are_rationed(shop, driver, monkeypatch):
     monkeypatch.setattr(forks, "QUICK", -1)
-    monkeypatch.setattr(checkpoints, "BURST", -1e9)
+    monkeypatch.setattr(driver.host.forks, "_ration", checkpoints.Ration(-1e9, 1))
     run = await shop.run("pay 1")
     assert await driver.do(d.CheckFork(run, run)) == ""
     assert "came faster" in await driver.do(d.CheckFork(run, shop.steps(run)[0]))
+
+
+async def test_a_copy_that_failed_slowly_is_not_tried_again_at_each_call(shop, driver, monkeypatch):
+    tried, freeze = [], forks.freeze_run
+    monkeypatch.setattr(forks, "freeze_run", lambda *given: tried.append(None) or freeze(*given))
+    monkeypatch.setattr(forks, "QUICK", -1)
+    monkeypatch.setattr(forks, "_FAILED_COPIES", (0, 1e-9))
+    shop.till.ballast = bytes(checkpoints.EACH.size)
+    run = await shop.run("pay 1, pay 2, pay 3")
+    assert len(tried) == 1
+    assert "past the budget" in await driver.do(d.CheckFork(run, shop.steps(run)[-1]))
+    del shop.till.ballast
+    run = await shop.run("pay 1")
+    assert await driver.do(d.CheckFork(run, shop.steps(run)[-1])) == ""
+
+
+async def test_an_image_counts_towards_the_memory_of_checkpoints(shop, driver):
+    image = b"\x89PNG\r\n\x1a\n" + bytes(2**20)
+    await shop.run("Look.", FunctionModel(lambda _: says("Seen.")), image=image, persistent_thread_id="t")
+    assert driver.host.forks.checkpoints.size > len(image)
