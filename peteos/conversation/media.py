@@ -15,6 +15,7 @@ MediaType = Literal["image", "pdf"]
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 # Providers refuse other formats, and a refused message would spoil its thread.
+_PIECE = 3 << 16
 _TYPES: dict[str, MediaType] = {
     "image/png": "image",
     "image/jpeg": "image",
@@ -80,4 +81,6 @@ def _inline(data: bytes, wanted: MediaType | None, label: str, name: str) -> tup
     found = _TYPES.get(mime or "")
     if found is None or wanted not in (found, None):
         raise ValueError(f"{label} does not hold {_WANTED[wanted]}.")
-    return found, f"data:{mime};base64,{base64.b64encode(data).decode()}", name
+    # In pieces, between which other threads get their turn.
+    pieces = (base64.b64encode(data[at : at + _PIECE]).decode() for at in range(0, len(data), _PIECE))
+    return found, "".join([f"data:{mime};base64,", *pieces]), name

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from peteos.trace.exports.stream import find_run, json_line, stored
+from peteos.trace.exports.stream import find_run, json_lines
 from peteos.trace.format import TraceError
 from peteos.trace.reader import Trace
 
@@ -19,7 +19,7 @@ def export(trace: Trace, format: str, run: str = "", *, content: bool = False) -
     """
     run = run and find_run(trace, run).id
     if format == "jsonl":
-        return map(json_line, stored(trace, run))
+        return json_lines(trace, run)
     if format == "markdown":
         from peteos.trace.exports.markdown import transcript
 

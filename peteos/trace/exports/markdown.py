@@ -78,7 +78,7 @@ class _Transcript:
 
     def pieces(self) -> Iterator[str]:
         yield self._head()
-        for event in events(self._trace, self._run.id, sub_agents=False, media=False):
+        for event in events(self._trace, self._run.id, sub_agents=False):
             if isinstance(event, ev.ToolReturned):
                 yield from self._sub_agents([event.span])
             elif isinstance(event, ev.RunFinished):

@@ -59,7 +59,7 @@ def otlp_lines(trace: Trace, run: str, content: bool) -> Iterator[str]:
     provider.add_span_processor(line)
     observer = OpenTelemetryObserver(provider, content=content)
     apart = contextvars.Context()  # The caller's current span is no parent of recorded runs.
-    for event in events(trace, run, media=False):
+    for event in events(trace, run):
         ids.span = event.span
         apart.run(observer, event)
         if len(line.spans) >= _LINE_SPANS or line.characters > _LINE_CHARACTERS:

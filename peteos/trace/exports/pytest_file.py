@@ -85,9 +85,7 @@ class PytestFile:
         yield from lines(
             call("asyncio.run", call("replay", self._owner, *self._played, tools="TOOLS")), _BODY
         )
-        for text, name in self._literals.constants.items():
-            yield "\n\n"
-            yield from lines(Text(text), "", f"{name} = ")
+        yield from self._literals.definitions()
 
     def _owner_fixture(self, run: Run) -> str:
         seen = run.seen
@@ -129,9 +127,11 @@ class PytestFile:
         if on:
             options |= {"on": text(on), "ends": None if ends is None else str(ends)}
         else:
-            given = {"thread": run.started.thread, "image": run.image}
             options["output_schema"] = self._schema(run)
-            options |= {key: text(value) for key, value in given.items() if value is not None}
+            if run.started.thread is not None:
+                options["thread"] = text(run.started.thread)
+            if image := run.image:
+                options["image"] = text(image) if isinstance(image, str) else self._literals.constant(image)
         name = self._rebuilder.fresh(wanted) if wanted else "run"
         self._body += lines(call("Run", text(run.started.prompt), *steps, **options), _BODY, f"{name} = ")
         return name

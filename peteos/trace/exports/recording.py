@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from peteos import events as ev
-from peteos.trace.exports.stream import events
+from peteos.trace.exports.stream import events, first_url
 from peteos.trace.format import TraceError
 from peteos.trace.reader import Trace
 
@@ -39,7 +39,7 @@ class Turn:
 class Run:
     seen: ev.ObjectSeen
     started: ev.RunStarted
-    image: str | None = None
+    image: str | tuple[str, ...] | None = None
     steps: list[Turn | Queued] = field(default_factory=list)
     finished: ev.RunFinished | None = None
     turn: Turn | None = None
@@ -87,7 +87,7 @@ class Reader:
         call, turn = self._calls.get(event.span), run.turn
         match event:
             case ev.MessageAdded(origin="prompt"):
-                run.image = next((part.url for part in event.message.content_parts if part.url), None)
+                run.image = first_url(self._trace, event.message)
             case ev.ModelRequested():
                 run.turn = Turn()
                 run.steps.append(run.turn)

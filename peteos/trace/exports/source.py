@@ -84,25 +84,36 @@ def lines(node: Node, indent: str = "", before: str = "", after: str = "") -> It
             yield from lines(item, indent + "    ", after=",")
         yield f"{indent}{node.closing.lstrip(',')}{after}\n"
     elif isinstance(node, Text) and node.value:
-        yield f"{indent}{before}(\n"
-        for piece in _PIECE.finditer(node.value):
-            yield f"{indent}    {quoted(piece[0])}\n"
-        yield f"{indent}){after}\n"
+        yield from _long_text([node.value], indent, before, after)
     else:
         yield f"{indent}{before}{flat(node)}{after}\n"
+
+
+def _long_text(parts: Sequence[str], indent: str, before: str, after: str) -> Iterator[str]:
+    yield f"{indent}{before}(\n"
+    for part in parts:
+        for piece in _PIECE.finditer(part):
+            yield f"{indent}    {quoted(piece[0])}\n"
+    yield f"{indent}){after}\n"
 
 
 class Literals:
     """Long texts become constants at the end of the file, where they do not bury the test."""
 
     def __init__(self) -> None:
-        self.constants: dict[str, str] = {}
+        self._constants: dict[tuple[str, ...], str] = {}
+
+    def constant(self, parts: tuple[str, ...]) -> Node:
+        return self._constants.setdefault(parts, f"TEXT_{len(self._constants) + 1}")
+
+    def definitions(self) -> Iterator[str]:
+        for parts, name in self._constants.items():
+            yield "\n\n"
+            yield from _long_text(parts, "", f"{name} = ", "")
 
     def of(self, value: Any) -> Node:
         if isinstance(value, str):
-            if len(value) <= _LONG_TEXT:
-                return Text(value)
-            return self.constants.setdefault(value, f"TEXT_{len(self.constants) + 1}")
+            return Text(value) if len(value) <= _LONG_TEXT else self.constant((value,))
         if isinstance(value, list):
             return Group("[", [self.of(item) for item in value], "]")
         if isinstance(value, dict):

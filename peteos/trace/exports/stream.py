@@ -1,18 +1,25 @@
 """Reads a trace's events in order, with only a page of them in memory."""
 
+import codecs
+import os
+import sqlite3
 from array import array
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from peteos._plain import to_json
+from peteos.conversation import Message
 from peteos.events import Event
 from peteos.trace.format import TraceError
 from peteos.trace.packing import unpack
-from peteos.trace.payloads import Payloads, _event, _need
+from peteos.trace.payloads import MEDIA_LEFT_OUT, Payloads, _event, _need
 from peteos.trace.reader import Trace
 from peteos.trace.rows import Span
 
 _PAGE = 250
+_PIECE_BYTES = 1 << 18
+"""A longer text goes in pieces. One copy of many megabytes would hold the GIL, and stall the window."""
 _OWN = "SELECT number FROM events WHERE run = ? ORDER BY number"
 _FAMILY = """WITH RECURSIVE family (id) AS (
     VALUES (?) UNION SELECT spans.id FROM family CROSS JOIN spans INDEXED BY runs_by_parent
@@ -35,7 +42,46 @@ class _Pages(Payloads):
         return (unpack(body, resolve) for _, body in rows)
 
 
-def stored(trace: Trace, run: str = "", *, sub_agents: bool = True, media: bool = True) -> Iterator[Any]:
+class _Lines(_Pages):
+    """A mark stands for each long text, until its line is written."""
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(trace._value)
+        self._trace, self._mark = trace, os.urandom(16).hex()
+
+    def _resolve(self, key: str, target: Any) -> Any:
+        if key != "$text":
+            return super()._resolve(key, target)
+        with _open_text(self._trace, target) as text:
+            return f"{self._mark}{target}{self._mark}" if len(text) > _PIECE_BYTES else text.read().decode()
+
+    def pieces(self, run: str) -> Iterator[str]:
+        with self._trace._reading():
+            for body in _stored(self._trace, self, run, sub_agents=True):
+                parts = iter(json_line(body).split(self._mark))
+                yield next(parts)
+                for digest in parts:
+                    yield from (json_line(piece)[1:-2] for piece in text_pieces(self._trace, digest))
+                    yield next(parts)
+
+
+def json_lines(trace: Trace, run: str) -> Iterator[str]:
+    return _Lines(trace).pieces(run)
+
+
+def _open_text(trace: Trace, digest: str) -> sqlite3.Blob:
+    row = trace._value("SELECT number FROM texts WHERE hash = ?", digest)
+    if row is None:
+        raise LookupError(f"it lacks the text {digest}")
+    return trace._db.blobopen("texts", "body", row, readonly=True)
+
+
+def text_pieces(trace: Trace, digest: str) -> tuple[str, ...]:
+    with _open_text(trace, digest) as text:
+        return tuple(codecs.iterdecode(iter(partial(text.read, _PIECE_BYTES), b""), "utf-8"))
+
+
+def _stored(trace: Trace, pages: _Pages, run: str, *, sub_agents: bool) -> Iterator[Any]:
     """Yield the JSON data of a run's events, or of all, as far as they were stored at the start."""
     with trace._reading():
         numbers: Sequence[int]
@@ -47,14 +93,25 @@ def stored(trace: Trace, run: str = "", *, sub_agents: bool = True, media: bool 
         else:
             first, last = (trace._value(f"SELECT {end}(number) FROM events") or 0 for end in ("min", "max"))
             numbers = range(first, last + 1)
-        pages = _Pages(trace._value, None if media else trace._peek)
         for start in range(0, len(numbers), _PAGE):
             yield from pages.load(numbers[start : start + _PAGE])
 
 
-def events(trace: Trace, run: str = "", *, sub_agents: bool = True, media: bool = True) -> Iterator[Event]:
+def events(trace: Trace, run: str = "", *, sub_agents: bool = True) -> Iterator[Event]:
+    """A few words stand for the data of each long data URL."""
     with trace._reading():
-        yield from map(_event, stored(trace, run, sub_agents=sub_agents, media=media))
+        yield from map(_event, _stored(trace, _Pages(trace._value, trace._peek), run, sub_agents=sub_agents))
+
+
+def first_url(trace: Trace, message: Message) -> str | tuple[str, ...] | None:
+    """Return the whole of it, for a message that `events` gave. A long one comes in pieces."""
+    for index, part in enumerate(message.content_parts):
+        if part.url:
+            query = "SELECT json_extract(body, ?) FROM messages WHERE id = ?"
+            place = f'$.content_parts[{index}].url."$text"'
+            digest = MEDIA_LEFT_OUT in part.url and trace._value(query, place, message.id)
+            return text_pieces(trace, digest) if digest else part.url
+    return None
 
 
 def runs_under(trace: Trace, parent: str = "") -> Iterator[Span]:

@@ -1,4 +1,6 @@
+import ast
 import asyncio
+import base64
 import json
 import os
 import random
@@ -19,7 +21,16 @@ from peteos import AgenticObject, Message, agentic_object, observe, tool
 from peteos.backends import Reply
 from peteos.events import AnyEvent, RunFinished, TextDelta, Usage
 from peteos.testing import FunctionModel, ScriptedModel, calls, says
-from peteos.trace import OpenTelemetryObserver, Trace, TraceError, TraceWriter, export, record, save_export
+from peteos.trace import (
+    OpenTelemetryObserver,
+    ReplayPlan,
+    Trace,
+    TraceError,
+    TraceWriter,
+    export,
+    record,
+    save_export,
+)
 from workbench.cli import main
 
 PATH = Path("runs.ptrace")
@@ -110,7 +121,8 @@ def test_markdown_tells_the_run_in_order(seen):
         *("`log_in` **failed**", "[masked] is wrong", "### Run 1.1: `Clerk`", "Filed.", "Back in run 1"),
         *("`invoke_sub_agent` **returned**", "## Answer (run 1)", "Welcome.", "# Run 2: `Desk`"),
     ):
-        place = text.index(part, place)
+        place = text.find(part, place)
+        assert place >= 0, part
 
 
 def test_nothing_in_a_run_becomes_markup():
@@ -243,3 +255,17 @@ def test_saving_harms_no_file(seen):
     with pytest.raises(TraceError, match="does not replace"):
         save_export(["text"], PATH)
     assert (sorted(Path().iterdir()), Path("out.md").read_text()) == ([Path("out.md"), PATH], "old")
+
+
+def test_long_texts_and_images_are_exported_whole_in_small_pieces():
+    prompt = "".join(random.Random(1).choices('é予😀"\\\n\u2028a', k=300_000))
+    image, seen = b"\x89PNG\r\n\x1a\n" + random.Random(1).randbytes(700_000), []
+    with record(PATH), observe(seen.append), ScriptedModel(says("Seen.")):
+        asyncio.run(Clerk().invoke_agent(prompt, image=image))
+    with Trace(PATH) as trace:
+        pieces, test = list(export(trace, "jsonl")), "".join(ReplayPlan(trace, "last").source())
+    read = [msgspec.json.decode(line, type=AnyEvent) for line in "".join(pieces).splitlines()]
+    assert read == [event for event in seen if not isinstance(event, TextDelta)]
+    assert max(map(len, pieces)) < 400_000
+    constants = {ast.literal_eval(node.value) for node in ast.parse(test).body[-2:]}
+    assert constants == {prompt, "data:image/png;base64," + base64.b64encode(image).decode()}
