@@ -5,10 +5,13 @@ from __future__ import annotations
 import sys
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Container, Iterable
+from collections import OrderedDict
+from collections.abc import Container, Iterable, Sequence
 from heapq import heappop, heappush
 from itertools import accumulate
 from typing import NamedTuple
+
+import msgspec
 
 from peteos.trace import Extent, Span
 
@@ -27,6 +30,9 @@ ROW_GAP = 2
 _LANE_PADDING = 3
 _NO_FAILURES = array("q")
 """Shared by most rows, of which there are two for each object."""
+_RECENT_LANES = 200
+_PACKED_SPANS = 100
+"""A lane with more is not packed. Its rows cost little beside its spans, and it may well be used again."""
 
 
 class Row:
@@ -92,7 +98,11 @@ class _Track:
             if row.free_at <= start:
                 return row
             self.give_back(row)  # The clock went back.
-        self.rows.append(Row(first.object, first.track, len(self.rows)))
+        return self.add_row()
+
+    def add_row(self) -> Row:
+        self._heaps = self._heaps or ([], [])
+        self.rows.append(Row(self.rows[0].object, self.rows[0].track, len(self.rows)))
         return self.rows[-1]
 
     def give_back(self, row: Row) -> None:
@@ -101,29 +111,72 @@ class _Track:
 
 
 class Lane:
-    __slots__ = ("height", "object", "place", "rows", "top", "tracks")
+    """There is one for each object, and most objects are short-lived. So a lane can be packed into bytes."""
+
+    __slots__ = ("_held", "_rows", "_tracks", "height", "object", "place", "top")
 
     def __init__(self, object: str, place: int, top: int) -> None:
         self.object, self.place = object, place
-        self.tracks = {name: _Track(object, name) for name in ("run", "work")}
-        self.rows: list[Row] = []
+        self._tracks: dict[str, _Track] | bytes = {name: _Track(object, name) for name in ("run", "work")}
+        self._rows: Sequence[Row] = ()
+        self._held = False
         self.top, self.height = top, 0
 
+    @property
+    def rows(self) -> Sequence[Row]:
+        """From the top. The caller may keep them, so the lane is never packed again."""
+        self._held = True
+        self._unpacked()
+        return self._rows
+
     def track(self, name: str) -> _Track:
-        """Most lanes never need the other sorts, and there is a lane for each object."""
-        return self.tracks.get(name) or self.tracks.setdefault(name, _Track(self.object, name))
+        """Most lanes never need the other sorts."""
+        tracks = self._unpacked()
+        return tracks.get(name) or tracks.setdefault(name, _Track(self.object, name))
 
     def arrange(self) -> None:
         """Stack the rows, each `top` counting from the lane's. Runs that had to wait go below the work."""
-        runs, work, *others = (self.tracks[name].rows for name in ROW_HEIGHTS if name in self.tracks)
-        self.rows = [runs[0], *work, *(row for rows in others for row in rows if row), *runs[1:]]
+        tracks = self._unpacked()
+        runs, work, *others = (tracks[name].rows for name in ROW_HEIGHTS if name in tracks)
+        self._rows = [runs[0], *work, *(row for rows in others for row in rows if row), *runs[1:]]
         y = _LANE_PADDING
-        for row in self.rows:
+        for row in self._rows:
             row.top = y
             y += row.height + ROW_GAP
         self.height = y + 1
 
-    def rows_between(self, top: int, bottom: int) -> list[Row]:
+    def pack(self) -> None:
+        """Do nothing if it is in use or large."""
+        rows = self._rows
+        if self._held or any(row.free_at == OPEN for row in rows) or sum(map(len, rows)) > _PACKED_SPANS:
+            return
+        parts = [
+            (
+                r.track,
+                r.labels,
+                r.tones,
+                *(ints.tolist() for ints in (r.starts, r.ends, r.numbers, r.failures)),
+            )
+            for r in rows
+            if r
+        ]
+        self._tracks, self._rows = msgspec.msgpack.encode(parts), ()
+
+    def _unpacked(self) -> dict[str, _Track]:
+        if isinstance(self._tracks, bytes):
+            parts = msgspec.msgpack.decode(self._tracks)
+            self._tracks = {name: _Track(self.object, name) for name in ("run", "work")}
+            for name, labels, tones, starts, ends, numbers, failures in parts:
+                track = self.track(name)
+                row = track.add_row() if track.rows[0] else track.rows[0]
+                row.starts, row.ends, row.numbers = array("q", starts), array("q", ends), array("q", numbers)
+                row.labels, row.tones, row.free_at = [*map(sys.intern, labels)], bytearray(tones), ends[-1]
+                row.failures = array("q", failures) if failures else _NO_FAILURES
+                track.give_back(row)
+            self.arrange()
+        return self._tracks
+
+    def rows_between(self, top: int, bottom: int) -> Sequence[Row]:
         first = bisect_right(self.rows, top - self.top, key=lambda row: row.top + row.height)
         return self.rows[first : bisect_left(self.rows, bottom - self.top, key=lambda row: row.top)]
 
@@ -138,6 +191,8 @@ class Timeline:
         self.height = 0
         self.growing = False
         self._order: list[Lane] = []
+        self._recent: OrderedDict[str, None] = OrderedDict()
+        """The lanes that changed last, which are not packed yet."""
         self._stored_end = 0
         self._reached: dict[str, int] = {}
         """The last sign of life of each top-level run that has an open span."""
@@ -169,6 +224,8 @@ class Timeline:
             *tops, self.height = accumulate((lane.height for lane in moved), initial=moved[0].top)
             for lane, top in zip(moved, tops, strict=True):
                 lane.top = top
+        while len(self._recent) > _RECENT_LANES:
+            self.lanes[self._recent.popitem(last=False)[0]].pack()
         self.end = max(self.end, self._stored_end)
         self._reached = {row.root: self._reached[row.root] for row in self.open.values()}
 
@@ -200,7 +257,7 @@ class Timeline:
         lane = self.lanes.get(span.object)
         if lane is None or span.kind not in _TRACKS:
             return None
-        for row in lane.track(_TRACKS[span.kind]).rows:
+        for row in lane.rows:
             at = bisect_left(row.numbers, span.number)
             if at < len(row) and row.numbers[at] == span.number:
                 return Spot(row, at)
@@ -210,7 +267,9 @@ class Timeline:
         """The span `across` places along the row, or the nearest in the row `down` rows away."""
         if spot and across:
             return Spot(spot.row, max(0, min(spot.at + across, len(spot.row) - 1)))
-        rows = [row for lane in self._order for row in lane.rows if row]
+        place = self.lanes[spot.row.object].place if spot else 0
+        near = self._order[max(0, place - abs(down)) : place + abs(down) + 1]
+        rows = [row for lane in near for row in lane.rows if row]
         if spot is None:
             return Spot(rows[0], 0) if rows else None
         row = rows[max(0, min(rows.index(spot.row) + down, len(rows) - 1))]
@@ -226,6 +285,8 @@ class Timeline:
 
     def _settle(self, row: Row, extent: Extent) -> None:
         """Bring the row's last span up to date."""
+        self._recent[row.object] = None
+        self._recent.move_to_end(row.object)
         outcome = _OUTCOMES.get(extent.status, FAILED)
         name = {"lock": "lock", "pause": "paused"}.get(extent.kind, extent.name)
         status = "stopped" if extent.status == "cancelled" else extent.status
@@ -240,7 +301,7 @@ class Timeline:
                 row.failures = row.failures or array("q")
                 row.failures.append(len(row) - 1)
             if row.depth:
-                self.lanes[row.object].tracks[row.track].give_back(row)
+                self.lanes[row.object].track(row.track).give_back(row)
         if time > self._reached.get(extent.root, -1):
             self._reached[extent.root] = time
             self._stored_end = max(self._stored_end, time)

@@ -1,5 +1,6 @@
 import itertools
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 
 from peteos.trace import Extent
 from tests.support.tape import EPOCH, MS
+from workbench.state import timeline as lanes
 from workbench.state.timeline import KINDS, Spot, Timeline
 from workbench.state.timeline_layout import MIN_WIDTH, lay_out, pixels
 from workbench.state.timeline_view import Camera, Viewport, offset, ticks
@@ -16,7 +18,7 @@ def extent(number, start, end, kind="tool", object="desk", status="ok", root="to
     return Extent(number, kind, object, root, "refund", status, EPOCH + start, end and EPOCH + end)
 
 
-def random_timeline(rng):
+def random_timeline(rng, objects="aaab"):
     """Spans of all sizes that overlap, arrive in slices, end late, and sometimes go back in time."""
     timeline, spans, unended, time = Timeline(), {}, [], 0
     for _ in range(6):
@@ -26,7 +28,7 @@ def random_timeline(rng):
             time = max(1, time + int(10 ** rng.uniform(0, 7)) * (-1 if rng.random() < 0.02 else 1))
             end = time + rng.choice([0, int(10 ** rng.uniform(0, 7.5))])
             kind, status = rng.choice([*KINDS, *["tool"] * 12]), rng.choice(["ok"] * 9 + ["error"])
-            span = spans[len(spans)] = extent(len(spans), time, end, kind, rng.choice("aaab"), status)
+            span = spans[len(spans)] = extent(len(spans), time, end, kind, rng.choice(objects), status)
             if rng.random() < 0.03:
                 unended.append(span)
                 span = replace(span, end_ns=None, status="")
@@ -92,6 +94,39 @@ def test_bars_stand_for_every_span_in_view_at_any_zoom(seed):
             for left, right, color in zip(bars.left, bars.right, colors, strict=True):
                 expected[max(left, 0) : max(right, 0)] = color
             assert np.array_equal(line, expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_packing_lanes_changes_nothing(seed, monkeypatch):
+    def drawn():
+        timeline, _ = random_timeline(random.Random(seed), "abcdefghij")
+        fields = ("track", "depth", "starts", "ends", "numbers", "tones", "labels", "failures")
+        return [(timeline.top(row), *(getattr(row, name) for name in fields)) for row in rows_of(timeline)]
+
+    whole = drawn()
+    monkeypatch.setattr(lanes, "_RECENT_LANES", 0)
+    assert drawn() == whole
+
+
+def test_short_lived_objects_take_little_memory_and_a_picked_span_stays_valid():
+    def visit(numbers):
+        for n in numbers:
+            run = extent(2 * n, n, n + 1, "run", f"worker{n}")
+            timeline.update((), [run, extent(2 * n + 1, n, n + 1, "model", run.object)])
+
+    timeline = Timeline()
+    visit(range(300))
+    picked = timeline.neighbour(None, 0, 0)
+    tracemalloc.start()
+    visit(range(300, 2300))
+    grown = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert grown < 2000 * 700
+    assert picked == timeline.find(extent(0, 0, 1, "run", "worker0"))
+    for number in range(1, 6):
+        picked = timeline.neighbour(picked, 0, 1)
+        assert picked.number == number
+    assert timeline.neighbour(timeline.neighbour(picked, 0, -1), 0, -1).number == 3
 
 
 def test_rows_are_reused_so_that_a_lane_is_only_as_tall_as_its_overlap():
