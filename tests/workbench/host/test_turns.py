@@ -66,6 +66,25 @@ def test_old_garbage_waits_for_a_flood_but_not_for_ever(qtbot, link, workspace, 
     assert (gc.get_threshold(), freed_on) == (usual, [link._host.ident])
 
 
+def test_with_many_objects_old_garbage_waits_until_the_process_rests(qtbot, link, workspace, monkeypatch):
+    monkeypatch.setattr(collector, "_REST_SECONDS", 0.02)
+    monkeypatch.setattr(collector, "_REST_SHARE", 0)
+    workspace.live_objects.update(dict.fromkeys(map(str, range(collector._MANY_OBJECTS)), ""))
+    usual, old, freed_on = gc.get_threshold(), type("Cyclic", (), {})(), []
+    old.me = old
+    weakref.finalize(old, lambda: freed_on.append(threading.get_ident()))
+    link._collector.watch()
+    for _ in range(usual[2] + 1):
+        gc.collect(1)
+    del old
+    qtbot.wait(100)
+    assert gc.get_threshold()[2] > usual[2] and not freed_on
+    monkeypatch.setattr(collector, "_REST_SHARE", 100)
+    qtbot.waitUntil(lambda: bool(freed_on))
+    link.close()
+    assert (gc.get_threshold(), freed_on) == (usual, [link._host.ident])
+
+
 def test_nothing_of_qt_is_left_for_another_thread_to_free(qtbot, tmp_path):
     """Qt crashes if it frees a running timer. PySide sends the freeing of widgets to the GUI thread."""
 
