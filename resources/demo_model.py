@@ -30,9 +30,8 @@ class _Task:
         for message in request.messages:
             names.update({call.id: call.name for call in message.tool_calls})
             if message.role == "tool":
-                text = (
-                    message.text.partition("\n")[2] if message.text.startswith(_EDIT_NOTE) else message.text
-                )
+                edited = message.text.startswith(_EDIT_NOTE)
+                text = message.text.partition("\n")[2] if edited else message.text
                 self.results[names[message.tool_call_id]] = text
             elif message.role == "user" and self.prompt and message.text.startswith(FOLLOW_UP):
                 self.follow_ups.append(message.text)

@@ -48,21 +48,22 @@ class Host:
         self._tasks: set[asyncio.Task[None]] = set()
         self._installed = ExitStack()
         self._at_leave: list[Callable[[], object]] = []
+        # Each area registers its handlers, and listeners are called in this order.
         self.targets = Targets(self)
         self.models = Models(self)
         self.backends = Backends(self)
         self.objects = Objects(self)
         self.making = Making(self)
-        self.direct_calls = DirectCalls(self)
+        DirectCalls(self)
         self.runs = Runs(self)
         self.approvals = Approvals(self)
         self.answers = Answers(self)
         self.pauses = Pauses(self)
-        self.queues = Queues(self)
+        Queues(self)
         self.changes = Changes(self)
         self.roles = Roles(self)
-        self.trials = Trials(self)
-        self.inspection = Inspection(self)
+        Trials(self)
+        Inspection(self)
         self.forks = Forks(self)
         self.at_leave(self.approvals.close)
         self.at_leave(self.answers.close)
@@ -165,7 +166,6 @@ def _task_that_cannot_exit(loop: asyncio.AbstractEventLoop, work: Any, **options
             raise RuntimeError(f"A task tried to end the program with {error!r}.") from error
 
     task = asyncio.Task(guarded(), loop=loop, **options)
-    task.add_done_callback(
-        lambda _: work.close()
-    )  # Else one cancelled early warns that it was never awaited.
+    # Else one cancelled early warns that it was never awaited.
+    task.add_done_callback(lambda _: work.close())
     return task

@@ -90,8 +90,6 @@ def busy_with(thread_id: int) -> Busy | None:
     for index, (frame, _) in enumerate(frames):
         if frame.f_code is MethodTool.call.__code__:
             local = frame.f_locals
-            name, shown = (
-                f"{type(local['owner']).__name__}.{local['self'].name}",
-                frames[index + 1 :] or shown,
-            )
+            name = f"{type(local['owner']).__name__}.{local['self'].name}"
+            shown = frames[index + 1 :] or shown
     return Busy(name, "".join(traceback.StackSummary.extract(iter(shown[-_MAX_FRAMES:])).format()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import typing
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from peteos._plain import new_id, to_json
@@ -76,24 +77,21 @@ class Making:
             else:
                 (args, kwargs), shown = evaluate_arguments(recipe.arguments, names), recipe.arguments.strip()
             text, made = f"{name}({shown})", maker(*args, **kwargs)
-
-        def keep(made: object) -> str:
-            if not isinstance(made, AgenticObject):
-                advice = " Add brackets to call it." if callable(made) else ""
-                raise CommandError(
-                    f"That gave a value of type {type_name(made)}, not an AgenticObject.{advice}"
-                )
-            self._host.objects.keep(made)
-            self._host.send(Origin(object_id(made), self._class_ids().get(type(made), ""), *where))
-            return object_id(made)
+        keep = partial(self._keep, module.__name__, text, recipe)
 
         async def keep_later() -> str:
             return keep(await made)
 
-        where = module.__name__, text, recipe
-        return (
-            keep_later() if inspect.isawaitable(made) and not isinstance(made, AgenticObject) else keep(made)
-        )
+        is_pending = inspect.isawaitable(made) and not isinstance(made, AgenticObject)
+        return keep_later() if is_pending else keep(made)
+
+    def _keep(self, module: str, text: str, recipe: CreateInstance, made: object) -> str:
+        if not isinstance(made, AgenticObject):
+            advice = " Add brackets to call it." if callable(made) else ""
+            raise CommandError(f"That gave a value of type {type_name(made)}, not an AgenticObject.{advice}")
+        self._host.objects.keep(made)
+        self._host.send(Origin(object_id(made), self._class_ids().get(type(made), ""), module, text, recipe))
+        return object_id(made)
 
     def _class_ids(self) -> dict[type, str]:
         return {kind: id for id, kind in self._host.targets.classes().items()}

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from peteos.debug.commands import CloseTarget, FilesChanged, Imported, ImportTarget
+from peteos.debug.commands import CloseTarget, FilesChanged, Imported, ImportTarget, Problem
 from peteos.debug.importing.attempt import Attempt
 from peteos.debug.importing.listing import PLAIN_SCHEMAS, Listing
 from peteos.debug.importing.places import Place, locate
 from peteos.debug.importing.projects import Finder
 from peteos.debug.importing.sources import digest_of, source_of
-from peteos.debug.stacks import CommandError, problem_of
+from peteos.debug.stacks import CommandError
 from peteos.objects import AgenticObject
 
 if TYPE_CHECKING:
@@ -91,16 +91,13 @@ class Targets:
         try:
             place = locate(target, self._working)
         except (CommandError, OSError, ValueError, RuntimeError) as error:
-            problem = problem_of(
-                error if isinstance(error, CommandError) else CommandError(f"{target}: {error}")
-            )
+            problem = Problem(str(error) if isinstance(error, CommandError) else f"{target}: {error}")
             if not before:
                 return Imported(target, problem=problem)
             before.imported = replace(before.imported, problem=problem, kept=bool(before.imported.classes))
             return before.imported
-        before = before or next(
-            (o for o in self._open.values() if o.imported.location == place.location), None
-        )
+        spelled_otherwise = (each for each in self._open.values() if each.imported.location == place.location)
+        before = before or next(spelled_otherwise, None)
         changed = bool(before and self._changes(before))
         if before and not (changed or command.again or before.imported.problem):
             return before.imported
@@ -149,7 +146,7 @@ class Targets:
         """By polling, which also works on network drives, and whichever way an editor saves."""
         took = 0.0
         while True:
-            await asyncio.sleep(max(WATCH_SECONDS, 100 * min(took, 0.05)))
+            await asyncio.sleep(min(max(WATCH_SECONDS, 100 * took), 5))  # Many files get 1% of the time.
             began = perf_counter()
             self._look()
             took = perf_counter() - began

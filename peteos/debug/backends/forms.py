@@ -111,14 +111,13 @@ def _read(form: BackendForm) -> Entry:
         entry["models"] = models
     if len(form.more) > MAX_BYTES:
         raise CommandError(f"More settings: They are larger than the limit of {MAX_BYTES >> 10} KiB.")
+    braced = form.more if form.more.lstrip().startswith("{") else f"{{{form.more}\n}}"
     try:
-        more: Any = parse(
-            "More settings", form.more if form.more.lstrip()[:1] == "{" else f"{{{form.more}\n}}"
-        )
+        more: Any = parse("More settings", braced)
     except ConfigError as error:
         raise CommandError(str(error)) from None
-    for name in entry.keys() & more.keys():
-        raise CommandError(f"More settings: `{name}` is also filled in above. Keep one of the two.")
+    if twice := entry.keys() & more.keys():
+        raise CommandError(f"More settings: `{min(twice)}` is also filled in above. Keep one of the two.")
     return {**entry, **more}
 
 

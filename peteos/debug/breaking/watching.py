@@ -40,8 +40,9 @@ def _parts(value: Any) -> list[Any]:
         return items(value, 0, MAX_VALUES + 1)
     if issubclass(type(value), str):
         return [str.__str__(value)]
-    if not base:
-        with suppress(TypeError, ValueError, BufferError), memoryview(value) as data:  # Such as an array.
-            return [blake2b(data if data.c_contiguous else data.tobytes()).digest()]
-    pairs = items(value, 0, MAX_VALUES + 1) if base else own_attributes(value).items()
-    return [part for pair in pairs for part in pair] or ([] if base else [id(value)])
+    if base is dict:
+        return [part for pair in items(value, 0, MAX_VALUES + 1) for part in pair]
+    with suppress(TypeError, ValueError, BufferError), memoryview(value) as data:  # Such as an array.
+        return [blake2b(data if data.c_contiguous else data.tobytes()).digest()]
+    # Of one that shows nothing, all that can be told is whether it was replaced.
+    return [part for pair in own_attributes(value).items() for part in pair] or [id(value)]

@@ -34,7 +34,8 @@ class Attempt:
             loaded = finder.loaded()
             old = {id(source) for source in outdated(loaded.values())}
             gone = [name for name, source in loaded.items() if source.failed or id(source) in old]
-            gone += [] if top in shared else [top]
+            if top not in shared:
+                gone.append(top)
             within = tuple(f"{name}." for name in gone)
             self._replaced = _forget([name for name in loaded if f"{name}.".startswith(within)])
             self._name = ".".join((top, *place.parts[1:]))

@@ -39,8 +39,7 @@ class Listing:
             if module := sys.modules.get(kind.__module__):
                 found.setdefault(kind, (module, kind.__qualname__))
         ids = {kind: f"{module.__name__}:{name}" for kind, (module, name) in found.items()}
-        # type(), because isinstance() would wake a lazy proxy.
-        example = next((v for first in modules[:1] for v in vars(first).values() if type(v) is Example), None)
+        example = _example_in(modules[0]) if modules else None
         for kind, (module, name) in found.items():
             if issubclass(kind, AgenticObject):
                 try:
@@ -66,6 +65,11 @@ class Listing:
             for name, value in list(vars(module).items())
             if type(value) is FunctionType and str(value.__module__).partition(".")[0] not in _LIBRARIES
         }
+
+
+def _example_in(module: ModuleType) -> Example | None:
+    # type(), because isinstance() would wake a lazy proxy.
+    return next((value for value in vars(module).values() if type(value) is Example), None)
 
 
 def _types_in(modules: list[ModuleType]) -> dict[type, tuple[ModuleType, str]]:

@@ -46,7 +46,7 @@ def mistakes(inspected: Inspected, reports: Sequence[ToolReport], classes: Class
 
 def _listed(names: Sequence[str]) -> str:
     rest = len(names) - MAX_OF_A_KIND
-    return ", ".join(names[:MAX_OF_A_KIND]) + f" and {rest:,} more" * (rest > 0)
+    return ", ".join(names[:MAX_OF_A_KIND]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _required(inspected: Inspected, tools: Tools) -> Iterator[Mistake]:

@@ -70,11 +70,13 @@ def settings(inspected: Inspected) -> Iterator[Setting]:
 
 
 def _declared(inspected: Inspected, name: str) -> str:
-    lineage = inspected.cls.__mro__[: 1 if name == "role" else None]
+    lineage = (inspected.cls,) if name == "role" else inspected.cls.__mro__  # A role name is not inherited.
     given: dict[type, Any] = {
         cls: own[name] for cls in lineage if name in (own := vars(cls).get("_peteos_settings", {}))
     }
     # Not simply the nearest: a flag that a base turned on stays on.
     value = inspected.definition.settings.get(name)
     setter = next((cls for cls in given if given[cls] == value), next(iter(given), None))
-    return "" if setter is None else "set here" if setter is inspected.cls else f"from {setter.__name__}"
+    if setter is None:
+        return ""
+    return "set here" if setter is inspected.cls else f"from {setter.__name__}"

@@ -23,10 +23,10 @@ _BUILT_IN_NOTES = {
 def tools_of(inspected: Inspected) -> Iterator[Tool]:
     """Those that the filter hides too."""
     yield from inspected.definition.tools.values()
-    yield from (added := inspected.definition.added_tools(inspected.owner, inspected.role))
-    if inspected.definition.settings.get("invoke_sub_agents") and all(
-        tool.name != INVOKE_SUB_AGENT for tool in added
-    ):
+    added = inspected.definition.added_tools(inspected.owner, inspected.role)
+    yield from added
+    is_listed = any(tool.name == INVOKE_SUB_AGENT for tool in added)
+    if inspected.definition.settings.get("invoke_sub_agents") and not is_listed:
         yield delegation_tool({})
     yield from (output_tool(None), ERROR_TOOL)
 
@@ -47,7 +47,7 @@ def report(tool: Tool, inspected: Inspected) -> ToolReport:
         problem = str(error)
     except Exception as error:  # A user's type may raise anything while its schema is built.
         problem = f"{tool.name} cannot be a tool: {exception_text(error)}"
-    notes = ["It runs on a thread of its own."] * tool.thread
+    notes = ["It runs on a thread of its own."] if tool.thread else []
     if isinstance(tool, MethodTool):
         defined_in = next(cls.__name__ for cls in inspected.cls.__mro__ if tool.attribute in vars(cls))
     elif tool.name in _BUILT_IN_NOTES:

@@ -195,7 +195,7 @@ def preview(value: Any, *, nested: bool = False) -> str:
     if (text := atom(value)) is not None:
         return text if len(text) <= limit else f"{text[:limit]}…"
     if base := text_base(value):
-        return repr(base.__getitem__(value, slice(limit))) + "…" * bool(base.__len__(value) > limit)
+        return repr(base.__getitem__(value, slice(limit))) + ("…" if base.__len__(value) > limit else "")
     base, name, names = container_base(value), type_name(value), field_names(value)
     if base and not names:
         opening, closing, count = _BRACKETS[base][0], _BRACKETS[base][1], base.__len__(value)
@@ -212,7 +212,9 @@ def preview(value: Any, *, nested: bool = False) -> str:
         parts = [f"{key}={_brief(item)}" for key, item in public[:_BRIEF_ITEMS]]
         if not parts:
             return f"<{name}>"
-    return opening + ", ".join(parts + ["…"] * (count > len(parts))) + closing
+    if count > len(parts):
+        parts.append("…")
+    return opening + ", ".join(parts) + closing
 
 
 def _brief(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Turns a value into the rows of a tree, as far as it was opened. Long lists are folded into ranges."""
 
 from collections.abc import Callable, Iterable
+from math import ceil
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -35,6 +36,10 @@ class _Repr(NamedTuple):
     of: Any
 
 
+class _Failure(NamedTuple):
+    text: str
+
+
 def read_tree(root: object, opened: Iterable[ValuePath]) -> tuple[Value, ...]:
     return _Reading(opened).rows(_children(root), (), {id(root): "self"})
 
@@ -65,10 +70,6 @@ class _Reading:
             return Value(child.key, label, type_name(value), _failure(error), remark=True)
         remark = any(type(value) is special for special in (NotRun, _Range, _Repr, _Failure))
         return Value(child.key, label, visible(kind), visible(text), has_children, children, remark)
-
-
-class _Failure(NamedTuple):
-    text: str
 
 
 def _failure(error: BaseException) -> str:
@@ -121,13 +122,13 @@ def _children(value: Any) -> list[_Child]:
                 _Child(str(n), f"[{n}:]", base.__getitem__(value, slice(n, n + TEXT_CHARS))) for n in places
             ]
 
-        return _paged(pieces, 0, -(-base.__len__(value) // TEXT_CHARS))
+        return _paged(pieces, 0, ceil(base.__len__(value) / TEXT_CHARS))
     names = peeking.field_names(value)
     named = [_Child(f".{k}", k, v) for k, v in ({} if names else peeking.attributes(value)).items()]
     rows = _paged(lambda start, stop: named[start:stop], 0, len(named), "attributes ")
     if base := peeking.container_base(value):
         return rows + _paged(lambda start, stop: _items(value, start, stop, names), 0, base.__len__(value))
-    return rows + [_Child("repr", "repr()", _Repr(value))] * _has_repr(value)
+    return [*rows, _Child("repr", "repr()", _Repr(value))] if _has_repr(value) else rows
 
 
 def _items(value: Any, start: int, stop: int, names: tuple[str, ...]) -> list[_Child]:

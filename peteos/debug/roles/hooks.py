@@ -10,6 +10,9 @@ from peteos.debug.stacks import CommandError
 
 Hook = Callable[[], str]
 
+# The annotation may be a string, so it is read as one. `str | None` passes, and `list[str]` does not.
+_MAY_BE_TEXT = re.compile(r"\b(str|Any)\b(?!.*])|Optional\[str]")
+
 
 class Hooks:
     def __init__(self, functions: Callable[[], dict[str, FunctionType]]) -> None:
@@ -50,4 +53,4 @@ def _could_be_hook(value: FunctionType) -> bool:
     except (TypeError, ValueError, NameError):
         return False
     returns = signature.return_annotation
-    return returns is signature.empty or bool(re.search(r"\b(str|Any)\b(?!.*])|Optional\[str]", str(returns)))
+    return returns is signature.empty or bool(_MAY_BE_TEXT.search(str(returns)))

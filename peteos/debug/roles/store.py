@@ -28,9 +28,8 @@ class RoleStore:
         for folder in role_folders(self.path):
             name, stamp = role_name(folder), _stamp(folder)
             self._alike.setdefault(name.casefold(), []).append(folder)
-            now[name] = (
-                before[name] if name in before and before[name][0] == stamp else (stamp, _read(folder))
-            )
+            untouched = name in before and before[name][0] == stamp
+            now[name] = before[name] if untouched else (stamp, _read(folder))
         self._seen = now
         old, new = ({name: role for name, (_, role) in seen.items()} for seen in (before, now))
         return {name: new.get(name) for name in old | new if old.get(name) != new.get(name)}
@@ -55,7 +54,8 @@ class RoleStore:
                 return RoleSaved("has_comments", stored)
         folder.mkdir(exist_ok=True)
         write_together(texts)
-        self._seen[command.name] = _stamp(folder), (stored := _read(folder))
+        stamp, stored = _stamp(folder), _read(folder)
+        self._seen[command.name] = stamp, stored
         return RoleSaved("saved", stored)
 
     def _folder_for(self, name: str) -> Path:

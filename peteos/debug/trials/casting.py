@@ -21,8 +21,8 @@ def team_of(owner: AgenticObject) -> list[AgenticObject]:
     return team
 
 
-def role_name(owner: object) -> str:
-    return describe(type(owner)).role.name  # type: ignore[arg-type]
+def role_name(owner: AgenticObject) -> str:
+    return describe(type(owner)).role.name
 
 
 class Casting:
