@@ -29,7 +29,7 @@ TEAM = """
 
         @tool
         async def hurried(self):
-            return await Clerk().invoke_agent("Quick", timeout=0.2)
+            return await Clerk().invoke_agent("Quick", timeout=0.05)
 
         @tool(thread=True)
         def elsewhere(self):
@@ -90,7 +90,7 @@ async def test_the_wait_does_not_count_against_a_timeout(driver, pass_time):
     await reply(driver, 0, "", ("hurried", "{}"))
     await asked(driver, 1)
     pass_time(1)
-    await asyncio.sleep(0.35)
+    await asyncio.sleep(0.1)
     await reply(driver, 1, "In time")
     assert (await asked(driver, 2)).messages[-1].text == "In time"
 

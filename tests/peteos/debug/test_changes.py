@@ -4,6 +4,7 @@ import asyncio
 
 from peteos import AgenticObject, agentic_object, tool
 from peteos.debug import Decide
+from peteos.debug.areas import changes
 from peteos.events import StateCompared, observe
 from peteos.testing import ScriptedModel, calls, says
 from peteos.trace import Trace, attribute_history, export, record, state_compared
@@ -75,12 +76,12 @@ async def test_a_stopped_call_tells_what_it_had_done(driver):
     assert texts(driver) == [["total: 0 → 99"]]
 
 
-async def test_what_changes_while_a_person_decides_is_not_laid_to_the_call(driver):
+async def test_what_changes_while_a_person_decides_is_not_laid_to_the_call(driver, monkeypatch):
+    monkeypatch.setattr(changes, "_STALE_SECONDS", -1)
     till = Till()
     task = asyncio.create_task(run(till, calls("guarded"), calls("guarded")))
     request = await driver.next_request()
     till.total = 7
-    await asyncio.sleep(0.06)
     await driver.do(Decide(request.call, "allow"))
     await driver.do(Decide((await driver.next_request()).call, "deny"))
     await task

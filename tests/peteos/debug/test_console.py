@@ -4,6 +4,7 @@ import logging
 import sys
 
 from peteos.debug import Host, Printed
+from peteos.debug.areas import console
 from tests.support.driver import driving
 
 
@@ -26,7 +27,8 @@ async def test_prints_and_logs_reach_the_window_and_the_terminal(capsys, monkeyp
     assert shown == ("héllo \\udc80\né!?\n", "low stock\n") == tuple(capsys.readouterr())
 
 
-async def test_a_flood_keeps_its_end_and_counts_the_rest(capsys):
+async def test_a_flood_keeps_its_end_and_counts_the_rest(capsys, monkeypatch):
+    monkeypatch.setattr(console, "_PAUSE_SECONDS", 0.001)
     async with driving() as driver:
         print("x" * 3_000_000)
         for n in range(30_000):

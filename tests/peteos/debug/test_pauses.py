@@ -192,14 +192,14 @@ async def test_a_run_on_another_thread_is_evaluated_there_and_outlasts_its_timeo
         d.SetBreakpoints((d.Breakpoint("before_tool"), d.Breakpoint("attribute", attribute="x")))
     )
     with FunctionModel(lambda request: says("Done.") if request.tool_results else calls("pay", amount=2)):
-        work = desk.invoke_agent("Go.", timeout=0.4)
+        work = desk.invoke_agent("Go.", timeout=0.05)
         thread = threading.Thread(target=lambda: results.append(asyncio.run(work)), name="shop")
         thread.start()
         pause = (await debugger.next()).pause
         pass_time(1)
         assert await debugger.do(d.Evaluate(pause, "threading.current_thread().name")) == "'shop'"
         assert (
-            await debugger.do(d.Evaluate(pause, "self.x = n = args.amount; await asyncio.sleep(0.45)")) == ""
+            await debugger.do(d.Evaluate(pause, "self.x = n = args.amount; await asyncio.sleep(0.1)")) == ""
         )
         assert await debugger.do(d.Evaluate(pause, "args['amount'] = 99; n + self.x")) == "4"
         assert "SystemExit" in (await driver.refusal(d.Evaluate(pause, "exit_now()"))).message
