@@ -1,5 +1,7 @@
 """How a module says that it can be tried with one click and no backend."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from peteos.backends import Model
@@ -10,5 +12,6 @@ class Example(Struct, frozen=True):
 
     cls: type
     prompt: str
-    schema: type
+    schema: Any
+    """Any `output_schema`, or None."""
     model: Model

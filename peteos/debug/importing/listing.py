@@ -49,14 +49,27 @@ class Listing:
                     continue
                 if example:
                     info = replace(info, default_model=add_scripted(example.model))
-                if example and kind is example.cls:
-                    info = replace(info, example_prompt=example.prompt, example_schema=ids[example.schema])
                 self.classes[info.id] = kind, module
                 self.class_infos.append(info)
             elif is_schema(kind):
                 self.schemas[ids[kind]] = kind
                 self.schema_infos.append(SchemaInfo(ids[kind], name))
+        if example:
+            self._offer(example, ids.get(example.cls, ""))
         self.schema_infos += [SchemaInfo(name, name) for name in PLAIN_SCHEMAS]
+
+    def _offer(self, example: Example, class_id: str) -> None:
+        """Its schema may be any type, so it is listed if it was not already."""
+        known = {"": None, **PLAIN_SCHEMAS, **self.schemas}
+        id = next((id for id, schema in known.items() if schema == example.schema), f"{class_id}:example")
+        if id not in known:
+            self.schemas[id] = example.schema
+            name = inspect.formatannotation(example.schema, example.cls.__module__)
+            self.schema_infos.append(SchemaInfo(id, name))
+        self.class_infos = [
+            replace(info, example_prompt=example.prompt, example_schema=id) if info.id == class_id else info
+            for info in self.class_infos
+        ]
 
     def functions(self) -> dict[str, FunctionType]:
         return {

@@ -47,6 +47,20 @@ async def test_a_file_lists_its_classes_and_schemas(driver):
     assert names == ["Mood", "Note", "Form", "str", "int", "float", "bool", "list[str]", "dict"]
 
 
+@pytest.mark.parametrize("schema", ["None", "str", "Note", "list[Note]", "Note | None"])
+async def test_an_example_may_have_any_schema(driver, schema):
+    example = f"""
+    from peteos.debug import Example
+    from peteos.testing import ScriptedModel
+    EXAMPLE = Example(Desk, "Ring.", {schema}, ScriptedModel())
+"""
+    imported = await driver.do(ImportTarget(write("desk.py", DESK + example)))
+    (desk,), targets = imported.classes, driver.host.targets
+    assert desk.example_prompt == "Ring."
+    assert desk.example_schema in ["", *(info.id for info in imported.schemas)]
+    assert targets.find_schema(desk.example_schema) == targets.find_class(desk.id)[1].EXAMPLE.schema
+
+
 @pytest.mark.parametrize(
     "target", ["shop", "shop/", "./shop/__init__.py", "shop/front/desk.py", "shop.front", "shop.front.desk"]
 )
