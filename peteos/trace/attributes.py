@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from peteos.events import StateChange, StateCompared
-from peteos.trace.payloads import _event
+from peteos.trace.payloads import to_event
 from peteos.trace.reader import Trace
 from peteos.trace.rows import Span
 
@@ -50,7 +50,7 @@ def state_compared(trace: Trace, call: Span) -> StateCompared | None:
         f"SELECT body FROM events WHERE run = ? AND span = ? AND {_IS_COMPARISON}", call.run, call.id
     )
     with trace._reading():
-        event = _event(trace._payloads._unpack(msgspec.json.decode(body))) if body else None
+        event = to_event(trace._payloads._unpack(msgspec.json.decode(body))) if body else None
     return event if isinstance(event, StateCompared) else None
 
 

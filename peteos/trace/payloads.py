@@ -1,6 +1,6 @@
 """Loads whole events, messages and requests from a trace."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -41,16 +41,12 @@ class Payloads:
         bodies = self._bodies(span.run, span.id)
         if only:
             bodies = [body for body in bodies if body["kind"] == only.__struct_config__.tag]
-        # A run's own events may refer to thousands of messages, so they are loaded together.
-        ids: list[str] = []
-        unpack(bodies, lambda key, target: ids.append(target) if key == "$message" else None)
-        messages = self._stored_messages(ids) if ids else {}
+        return [event for event in map(to_event, self._whole(bodies)) if isinstance(event, only or Event)]
 
-        def resolve(key: str, target: Any) -> Any:
-            return self._fields(_need(messages, target)) if key == "$message" else self._resolve(key, target)
-
-        found = (_event(unpack(body, resolve)) for body in bodies)
-        return [event for event in found if isinstance(event, only or Event)]
+    def numbered(self, numbers: Sequence[int]) -> Iterator[Any]:
+        """Yield the JSON data of events, by rising number."""
+        query = _ROWS.format("'[' || number || ',' || body || ']'", f"events WHERE number {AMONG}")
+        return self._whole([body for _, body in sorted(self._rows(query, to_json(list(numbers)).decode()))])
 
     def message(self, id: str) -> Message | None:
         body = self._stored_messages([id]).get(id)
@@ -65,6 +61,21 @@ class Payloads:
         # One at a time, so that a long thread neither holds the GIL nor sets off the garbage collector.
         messages = (self._message(_need(stored, id)) for id in ids)
         return request_body(asked.dialect, settings, messages, f"{asked.backend}/{asked.model}")
+
+    def _whole(self, bodies: list[Any]) -> Iterator[Any]:
+        """Their messages may be thousands, and are loaded together. Long texts are loaded event by event."""
+        held = (body.get("message") for body in bodies)
+        ids = [each["$message"] for each in held if type(each) is dict and "$message" in each]
+        messages = self._stored_messages(ids) if ids else {}
+
+        def resolve(key: str, target: Any) -> Any:
+            if key != "$message":
+                return self._resolve(key, target)
+            # An event of a later release may refer to one in another field.
+            found = messages if target in messages else self._stored_messages([target])
+            return self._fields(_need(found, target))
+
+        return (unpack(body, resolve) for body in bodies)
 
     def _requested(self, run: str, span: str) -> ModelRequested:
         for body in self._bodies(run, span):
@@ -150,7 +161,7 @@ def _need(found: dict[str, Any], key: str) -> Any:
     return found[key]
 
 
-def _event(body: dict[str, Any]) -> Event:
+def to_event(body: dict[str, Any]) -> Event:
     try:
         event: Event = msgspec.convert(body, AnyEvent)
     except msgspec.ValidationError:

@@ -4,7 +4,7 @@ import codecs
 import os
 import sqlite3
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,7 @@ from peteos._plain import to_json
 from peteos.conversation import Message
 from peteos.events import Event
 from peteos.trace.format import TraceError
-from peteos.trace.packing import unpack
-from peteos.trace.payloads import MEDIA_LEFT_OUT, Payloads, _event, _need
+from peteos.trace.payloads import MEDIA_LEFT_OUT, Payloads, to_event
 from peteos.trace.reader import Trace
 from peteos.trace.rows import Span
 
@@ -25,24 +24,9 @@ _FAMILY = """WITH RECURSIVE family (id) AS (
     VALUES (?) UNION SELECT spans.id FROM family CROSS JOIN spans INDEXED BY runs_by_parent
     WHERE kind = 'run' AND parent_run = family.id
 ) SELECT number FROM events WHERE run IN family ORDER BY number"""
-_BODIES = """SELECT '[' || ifnull(group_concat('[' || number || ',' || body || ']'), '') || ']'
-    FROM events WHERE number IN (SELECT value FROM json_each(?))"""
 
 
-class _Pages(Payloads):
-    def load(self, numbers: Sequence[int]) -> Iterator[Any]:
-        """Long texts are loaded event by event, since a page may refer to many."""
-        rows = sorted(self._rows(_BODIES, to_json(list(numbers)).decode()))
-        ids = [body["message"]["$message"] for _, body in rows if "$message" in body.get("message", ())]
-        messages = self._stored_messages(ids) if ids else {}
-
-        def resolve(key: str, target: Any) -> Any:
-            return self._fields(_need(messages, target)) if key == "$message" else self._resolve(key, target)
-
-        return (unpack(body, resolve) for _, body in rows)
-
-
-class _Lines(_Pages):
+class _Lines(Payloads):
     """A mark stands for each long text, until its line is written."""
 
     def __init__(self, trace: Trace) -> None:
@@ -81,7 +65,7 @@ def text_pieces(trace: Trace, digest: str) -> tuple[str, ...]:
         return tuple(codecs.iterdecode(iter(partial(text.read, _PIECE_BYTES), b""), "utf-8"))
 
 
-def _stored(trace: Trace, pages: _Pages, run: str, *, sub_agents: bool) -> Iterator[Any]:
+def _stored(trace: Trace, payloads: Payloads, run: str, *, sub_agents: bool) -> Iterator[Any]:
     """Yield the JSON data of a run's events, or of all, as far as they were stored at the start."""
     with trace._reading():
         numbers: Sequence[int]
@@ -94,13 +78,13 @@ def _stored(trace: Trace, pages: _Pages, run: str, *, sub_agents: bool) -> Itera
             first, last = (trace._value(f"SELECT {end}(number) FROM events") or 0 for end in ("min", "max"))
             numbers = range(first, last + 1)
         for start in range(0, len(numbers), _PAGE):
-            yield from pages.load(numbers[start : start + _PAGE])
+            yield from payloads.numbered(numbers[start : start + _PAGE])
 
 
 def events(trace: Trace, run: str = "", *, sub_agents: bool = True) -> Iterator[Event]:
     """A few words stand for the data of each long data URL."""
     with trace._reading():
-        yield from map(_event, _stored(trace, _Pages(trace._value, trace._peek), run, sub_agents=sub_agents))
+        yield from map(to_event, _stored(trace, trace._without_media, run, sub_agents=sub_agents))
 
 
 def first_url(trace: Trace, message: Message) -> str | tuple[str, ...] | None:
@@ -117,15 +101,10 @@ def first_url(trace: Trace, message: Message) -> str | tuple[str, ...] | None:
 def runs_under(trace: Trace, parent: str = "") -> Iterator[Span]:
     """Yield the runs that a run started, or the top-level ones, oldest first."""
     where = "kind = 'run' AND parent_run = ? AND number > ? ORDER BY number"
-    return _paged(lambda after: trace._page("spans INDEXED BY runs_by_parent", where, parent, after, _PAGE))
-
-
-def _paged(page_after: Callable[[int], list[Span]]) -> Iterator[Span]:
-    page = page_after(0)
-    yield from page
-    while len(page) == _PAGE:
-        page = page_after(page[-1].number)
+    after = 0
+    while page := trace._page("spans INDEXED BY runs_by_parent", where, parent, after, _PAGE):
         yield from page
+        after = page[-1].number
 
 
 def find_run(trace: Trace, id: str) -> Span:
