@@ -85,7 +85,8 @@ class Branch:
             self._role = self._role.copy()
             self._role.system_prompt = self.owner.role.system_prompt = command.system_prompt
             self._changes.append("the system prompt")
-        self._changes += ["the model"] * bool(command.model)
+        if command.model:
+            self._changes.append("the model")
 
     def _rewrite_history(self) -> None:
         command, messages = self._command, self._thread.messages
