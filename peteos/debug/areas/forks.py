@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 QUICK = 0.0015
 """A copy that takes no longer is always made. Slower ones draw on a `Ration`."""
 _SLOW_COPIES = 2.0, 0.25
-_FAILED_COPIES = 0.05, 0.01
-"""Each run's ration for slow copies that fail, since all their time is lost."""
+_LESSER_COPIES = 0.25, 0.02
+"""Each run's ration for slow copies that fail, or that come between the calls of one reply."""
 _NOT_YET = "The run has not finished this step yet. Fork from an earlier one."
 _STOPPED = "The run was stopped during this call. Fork from an earlier step."
 _TOO_FAST = "Steps came faster than objects this large could be copied, so this one has no checkpoint."
@@ -42,8 +42,8 @@ class _Trail:
         self.earlier: Frozen | None = None
         """The last copy that was made, which the next one shares its unchanged parts with."""
         self.tool = ""
-        self.slow = False
-        self.failures = Ration(*_FAILED_COPIES)
+        self.slow = self.failed = False
+        self.lesser = Ration(*_LESSER_COPIES)
         self.fresh = False
         """Whether no user code has run since `latest` was taken."""
 
@@ -116,7 +116,9 @@ class Forks:
         self.checkpoints.add(run.id, step, trail.latest)
 
     def _freeze(self, run: Runner, trail: _Trail) -> None:
-        if trail.slow and (self._ration.is_spent or (not trail.frozen and trail.failures.is_spent)):
+        if trail.slow and (
+            self._ration.is_spent or ((trail.failed or run.pending) and trail.lesser.is_spent)
+        ):
             if trail.frozen:  # Otherwise the last reason still holds.
                 trail.frozen, trail.latest = None, _TOO_FAST
             return
@@ -126,11 +128,11 @@ class Forks:
         except CopyError as error:
             trail.frozen, trail.latest = None, str(error)
         spent = thread_time() - began
-        trail.slow = spent > QUICK
+        trail.slow, trail.failed = spent > QUICK, not trail.frozen
         if trail.slow:
             self._ration.spend(spent)
-            if not trail.frozen:
-                trail.failures.spend(spent)
+            if trail.failed or run.pending:
+                trail.lesser.spend(spent)
 
     def _look_up(self, command: CheckFork | PlanFork | Fork) -> Checkpoint | str:
         found = self.checkpoints.get(command.run, command.step)

@@ -2,8 +2,8 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import count, repeat
-from operator import is_
+from itertools import compress, count, repeat
+from operator import is_, is_not
 from types import FunctionType
 from typing import Any
 
@@ -91,10 +91,16 @@ def _likeness(value: Any, levels: int = 2) -> Hashable:
     return tuple([_likeness(part, levels - 1) for part, _ in zip(values, range(16), strict=False)])
 
 
+def _live(value: Any) -> Any:
+    return value.of if type(value) is Node else value
+
+
 def _pairs(old: list[Any], new: list[Any]) -> Iterable[Pair]:
-    olds, news = ([v.of if type(v) is Node else v for v in side] for side in (old, new))
-    if len(old) == len(new) and all(map(is_, olds, news)):
-        return zip(range(len(old)), count())
+    if len(old) == len(new):
+        unlike = list(compress(count(), map(is_not, old, new)))
+        if all(_live(old[at]) is _live(new[at]) for at in unlike):
+            return zip(unlike, unlike, strict=True)
+    olds, news = list(map(_live, old)), list(map(_live, new))
     stayed = set(map(id, olds)).intersection(map(id, news))
 
     def marks(side: list[Any], live: list[Any]) -> list[Hashable]:

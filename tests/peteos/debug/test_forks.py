@@ -217,7 +217,7 @@ async def test_a_copy_that_failed_slowly_is_not_tried_again_at_each_call(shop, d
     tried, freeze = [], forks.freeze_run
     monkeypatch.setattr(forks, "freeze_run", lambda *given: tried.append(None) or freeze(*given))
     monkeypatch.setattr(forks, "QUICK", -1)
-    monkeypatch.setattr(forks, "_FAILED_COPIES", (0, 1e-9))
+    monkeypatch.setattr(forks, "_LESSER_COPIES", (0, 1e-9))
     shop.till.ballast = bytes(checkpoints.EACH.size)
     run = await shop.run("pay 1, pay 2, pay 3")
     assert len(tried) == 1
@@ -225,6 +225,18 @@ async def test_a_copy_that_failed_slowly_is_not_tried_again_at_each_call(shop, d
     del shop.till.ballast
     run = await shop.run("pay 1")
     assert await driver.do(d.CheckFork(run, shop.steps(run)[-1])) == ""
+
+
+async def test_a_long_reply_loses_checkpoints_between_its_calls_but_not_after_them(shop, driver, monkeypatch):
+    monkeypatch.setattr(forks, "QUICK", -1)
+    monkeypatch.setattr(forks, "_LESSER_COPIES", (0, 1e-9))
+    run = await shop.run([[pay(1), pay(2), pay(4)]])
+    first, between, last = shop.steps(run)
+    assert "came faster" in await driver.do(d.CheckFork(run, between))
+    for step, again in [(first, [2, 4]), (last, [])]:
+        shop.module.RAN.clear()
+        copy, _, _ = await shop.fork(run, step)
+        assert (again, copy.paid) == (shop.module.RAN, [1, 2, 4])
 
 
 async def test_an_image_counts_towards_the_memory_of_checkpoints(shop, driver):
