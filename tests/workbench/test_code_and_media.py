@@ -176,6 +176,14 @@ def test_an_error_shows_after_a_long_output_and_a_malformed_call_as_it_is(user):
     assert "code=7" in user.card("tool", 1).text and "Invalid arguments" in user.card("tool", 1).text
 
 
+def test_a_reply_says_which_calls_it_wrote_together(user):
+    user.make("Trusted")
+    code = calls("python_exec", code="1")
+    user.run(code + calls("remove_function", name="a"), code)
+    assert "2 calls before seeing any result: python_exec, remove_function" in user.card("model").text
+    assert "before seeing" not in user.card("model", 1).text
+
+
 def test_the_code_page_shows_the_error_of_code_that_failed(user):
     user.make("Trusted")
     user.run(calls("python_exec", code="print('a')\n1 / 0"), calls("python_exec", code="1"))

@@ -133,6 +133,24 @@ def test_a_breakpoint_then_edits_of_arguments_result_and_reply(user, workspace, 
         user.until(lambda row=row: " paused)" in model.card(row).text)
 
 
+def test_a_paused_call_stays_in_sight_and_the_run_is_followed_afterwards(user, workspace, make_object):
+    desk, view = make_object(DESK, "Desk"), user.panels["Conversation"].view
+    user.act("Add a breakpoint")
+    user.enter(user.find("Breakpoint").tool, "pay")
+    workspace.start_run(desk, "Go.\n" * 20)
+    user.paused("before pay")
+    user.reads("Paused before pay")
+    view.follow(False)
+    view.setMaximumHeight(150)
+    row = view.currentIndex().row()
+    assert view.model().entries[row].kind == "tool"
+    assert 0 <= view.rowViewportPosition(row) <= view.viewport().height() - view.rowHeight(row)
+    view.verticalScrollBar().setValue(0)
+    user.act("Continue")
+    user.reads("Result")
+    assert view.following and view.verticalScrollBar().value() == view.verticalScrollBar().maximum()
+
+
 def test_f9_on_a_call_sets_a_breakpoint_that_is_kept_and_stop_ends_the_pause(user, workspace, make_object):
     desk = make_object(DESK, "Desk")
     workspace.start_run(desk, "Go.")

@@ -101,12 +101,17 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
     blocks = []
     if retry := stream.retry:
         blocks.append(Block(f"Retry {retry.attempt}: {retry.reason}", "warning", lines=2, icon="refresh"))
-    reasoning = stream.reasoning or reasoning_of(workspace.trace.message(span.message))[:_KEPT_CHARS]
+    message = workspace.trace.message(span.message)
+    reasoning = stream.reasoning or reasoning_of(message)[:_KEPT_CHARS]
     blocks.append(Block(reasoning, "muted", "italic", lines=4, tail=writing))
     if writing:
         blocks.append(Block(stream.text, lines=_PROSE_LINES, tail=True))
     elif span.status == "ok":
         blocks.append(_prose(whole()))
+        # The rows below read as if each call were written after the result before it.
+        if message and len(calls := message.tool_calls) > 1:
+            names = ", ".join(call.name for call in calls)
+            blocks.append(_prose(f"Wrote {len(calls)} calls before seeing any result: {names}", "muted", 2))
     elif span.status == "truncated":
         blocks.append(_prose(whole(), "muted", lines=6))
     else:

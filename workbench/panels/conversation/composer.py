@@ -251,7 +251,8 @@ class Composer(QWidget):
 
     def _refresh(self) -> None:
         workspace = self._workspace
-        schemas = {info.id: info.name for info in workspace.schemas}
+        # A plain type's id is its name. Those come last, after every target's own.
+        schemas = {info.id: info.name for info in sorted(workspace.schemas, key=lambda s: s.id == s.name)}
         named = ((name, id) for id, name in (schemas | self._typed_schemas).items())
         self.schema.offer([("No schema", ""), *named, ("Other type…", _OTHER_SCHEMA)])
         known = self._history.threads.get(self._object, {})

@@ -169,6 +169,8 @@ class ConversationPanel(QWidget):
             self._expecting_until = now + _STORED_WITHIN
         if RunPaused in kinds or RunResumed in kinds:
             self.model.forget("model", "tool")  # An open one says whether it is paused.
+        if RunResumed in kinds and not any(node.paused for node in self._objects.nodes.values()):
+            self.view.follow(True)  # Showing the pause may have left the end.
         if now < self._racing_until:
             self._restate_soon.ask(_RACING_FRAME)
         elif TextDelta in kinds:

@@ -176,6 +176,11 @@ class TranscriptView(QTableView):
         with self._adjustment():
             super().resizeEvent(event)
             self._fit_in_place()
+        # A pause selects its row, and then its banner takes room.
+        if self.selectedIndexes() and not self.following:
+            row = self.currentIndex().row()
+            if 0 <= self.rowViewportPosition(row) <= event.oldSize().height() - self.rowHeight(row):
+                self.show_row(row)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
