@@ -241,8 +241,8 @@ class BackendsDialog(QDialog):
                 self._tell(self.note, describe_check(check))
 
         if request:
-            self._tell(self.note, "Testing…")
-        self.results.show_models((), "Asking for its models…")
+            self._tell(self.note, "Testing… A model on this machine may take minutes to load and answer.")
+        self.results.show_models((), f"Asking for its models{', then for a reply' if request else ''}…")
         self._send("check", CheckBackend(self.form.value(), self.form.key.text(), request), checked)
 
     def _resolve_roles(self) -> None:

@@ -19,13 +19,12 @@ class Form(QWidget):
         self.name = self._box("Name", "Shown in errors and traces")
         self.api_type = self._box("Type", "OpenAI-compatible", "Such as anthropic, gemini, azure or local")
         self.url = self._box("URL", "http://127.0.0.1:8080")
-        self.api_key = self._box("Key variable", "${MY_API_KEY}, if it needs one", "The file gets only this")
-        self.key = self._box("Paste key", "Held until you quit, never saved")
+        self.api_key = self._box("Key variable", "", "The file gets only this")
+        self.key = self._box("Paste key", "")
         self.key.setEchoMode(QLineEdit.EchoMode.Password)
         self.models = self._box("Models", "")
         self.more = CodeView(editable=True)
         self.more.setAccessibleName("More settings")
-        self.more.setPlaceholderText('max_tokens: 4096, params: {temperature: 0}, headers: {"X-Team": "a"}')
         self.more.setFixedHeight(4 * self.more.fontMetrics().lineSpacing() + 12)
         self.more.textChanged.connect(self.edited)
         self.api_type.textChanged.connect(self._hint)
@@ -70,8 +69,14 @@ class Form(QWidget):
         self.models.setPlaceholderText(
             hints.get(kind, "All that it offers, or name some with commas between")
         )
-        usual = "Not needed" if kind == "local" else "The provider's own"
-        self.url.setPlaceholderText(usual if kind else "Such as http://127.0.0.1:8080")
+        for box, hint in (
+            (self.url, "The provider's own" if kind else "Such as http://127.0.0.1:8080"),
+            (self.api_key, "${MY_API_KEY}, if it needs one"),
+            (self.key, "Held until you quit, never saved"),
+        ):
+            box.setPlaceholderText("Not needed" if kind == "local" else hint)
+        own = "local: {threads: 4}" if kind == "local" else 'headers: {"X-Team": "a"}'
+        self.more.setPlaceholderText(f"max_tokens: 4096, params: {{temperature: 0}}, {own}")
 
 
 def _pair(first: QLineEdit, second: QLineEdit) -> QHBoxLayout:
