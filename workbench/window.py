@@ -48,6 +48,8 @@ from workbench.panels.search import SearchPanel
 from workbench.panels.timeline import TimelinePanel
 from workbench.state import Workspace
 from workbench.widgets.docks import BOTTOM, CENTRE, LEFT, RIGHT, Dock, Docks
+from workbench.widgets.highlight import prepare_python
+from workbench.widgets.listen import listen
 
 _SIZE = QSize(1440, 900)
 _FRAME = QSize(8, 40)
@@ -111,6 +113,7 @@ class MainWindow(QMainWindow):
         self.shell = Shell(self, workspace, settings, self.docks)
         self.approval = ApprovalDialog(workspace, self)
         self.approval.selected.connect(self._show_call)
+        listen(self, workspace.models_changed, prepare_python)  # Ahead of a first run.
         # What `install` returns is kept, so that a feature's object lives as long as the window.
         self._features = [install(self.shell) for install in FEATURES]
         self.docks.panels["Conversation"].setFocus()

@@ -42,8 +42,7 @@ _HINT = "Send a prompt or select a run to see where its time goes."
 def _numpy_import() -> threading.Thread:
     """It takes a tenth of a second, which neither start-up nor the window should wait for.
 
-    It starts with the first span. Any earlier, it would race the host's import of pydantic, which
-    PySide's import hook then sometimes breaks.
+    It starts once a target's models are listed, ahead of a first run, or with the first span.
     """
     thread = threading.Thread(target=importlib.import_module, args=["numpy"], name="workbench-numpy")
     thread.start()
@@ -71,6 +70,7 @@ class TimelinePanel(QWidget):
         self.canvas.moved.connect(self._show_state)
         listen(self, self.session.wanted, self._wanted)
         listen(self, workspace.selection_changed, self._show_object)
+        listen(self, workspace.models_changed, _numpy_import)
         listen(self, objects_of(workspace).grown, Paced(workspace, self, self.canvas.viewport().update))
         self._show_state()
 
