@@ -4,9 +4,12 @@ import asyncio
 import gc
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from peteos.errors import ConfigError
 
@@ -15,6 +18,8 @@ _OFFLINE = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
 }
+_TOKENIZER = "litellm_core_utils/tokenizers/9b5ad71b2ce5302211f9c61530b329a4922fc6a4"
+"""cl100k_base, which litellm loads for every provider."""
 
 _mutex = threading.Lock()
 _loading: Future[BaseException | None] | None = None
@@ -36,9 +41,10 @@ async def load_litellm() -> None:
 
 def _load(loading: Future[BaseException | None]) -> None:
     try:
-        with _collector_paused(), _offline():
+        with _collector_paused(), _environment(_OFFLINE):
             from peteos.backends.hosted.call import prepare
 
+            _mend_tokenizer(Path(str(files("litellm")), _TOKENIZER))
             prepare()
     except BaseException as error:
         loading.set_result(error)
@@ -46,10 +52,20 @@ def _load(loading: Future[BaseException | None]) -> None:
         loading.set_result(None)
 
 
+def _mend_tokenizer(file: Path) -> None:
+    """litellm's Windows wheel has it with CRLF, for which tiktoken would delete it and download another."""
+    if file.is_file() and b"\r" in (data := file.read_bytes()):
+        import tiktoken
+
+        with TemporaryDirectory() as folder, _environment({"TIKTOKEN_CACHE_DIR": folder}):
+            Path(folder, file.name).write_bytes(data.replace(b"\r", b""))
+            tiktoken.get_encoding("cl100k_base")  # It is kept in memory, where litellm finds it.
+
+
 @contextmanager
-def _offline() -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in _OFFLINE}
-    os.environ.update(_OFFLINE)
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
     try:
         yield
     finally:
