@@ -97,6 +97,8 @@ async def test_proxy_variables_are_honoured_except_for_this_machine(start, ask, 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
 async def test_a_certificate_is_trusted_only_if_a_variable_names_it(start, ask, monkeypatch, variable):
+    Path("openssl.cnf").write_text("[req]\ndistinguished_name = req\n")  # Not every build has one.
+    monkeypatch.setenv("OPENSSL_CONF", "openssl.cnf")
     command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext"
     subprocess.run([*command.split(), "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
