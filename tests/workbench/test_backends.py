@@ -112,6 +112,9 @@ def test_from_nothing_to_a_run(start, server, home):  # noqa: F811
     assert user.role() == ["Desk", "large", "large (server)"]
     assert "server/large" in [model.id for model in user.workspace.models.models]
     assert user.run().result == "Hello."
+    assert not dialog.note.isHidden()
+    user.fill(models="small")
+    assert dialog.note.isHidden()
 
 
 def test_comments_edits_and_backends_go_only_after_a_question(start, server):  # noqa: F811

@@ -87,7 +87,7 @@ class BackendsDialog(QDialog):
         self.save_button = _button("Save", self._save)
         self.save_button.setProperty("primary", True)
         self._lay_out()
-        self.form.edited.connect(self._enable)
+        self.form.edited.connect(self._edited)
         listen(self, workspace.imports_changed, self._reload_if_shown)
         self._select(None)
 
@@ -219,6 +219,11 @@ class BackendsDialog(QDialog):
     def _revert(self) -> None:
         self._select(self._named(self.form.base.name))
         self.reload()
+
+    def _edited(self) -> None:
+        if self.form.changed:
+            self.note.hide()  # "Saved", or a test's result, is no longer true of the form.
+        self._enable()
 
     def _enable(self) -> None:
         writable = self._settings.editable and "write" not in self._latest

@@ -103,7 +103,9 @@ def _reply(workspace: Workspace, entry: Entry) -> Card:
         blocks.append(Block(f"Retry {retry.attempt}: {retry.reason}", "warning", lines=2, icon="refresh"))
     message = workspace.trace.message(span.message)
     reasoning = stream.reasoning or reasoning_of(message)[:_KEPT_CHARS]
-    blocks.append(Block(reasoning, "muted", "italic", lines=4, tail=writing))
+    # A constrained reply's thought streams as reasoning, and then becomes its text.
+    if not (message and message.text.strip() == reasoning.strip()):
+        blocks.append(Block(reasoning, "muted", "italic", lines=4, tail=writing))
     if writing:
         blocks.append(Block(stream.text, lines=_PROSE_LINES, tail=True))
     elif span.status == "ok":

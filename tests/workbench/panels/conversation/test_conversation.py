@@ -21,7 +21,7 @@ def test_a_run_reads_in_order(bench, qtmodeltester):
     bench.run(says("<b>Look</b>") + calls("echo", text="hi") + calls("nudge"), says(" "), says("Done."))
     assert " ".join(bench.kinds()) == "prompt model tool tool queue model message model outcome"
     texts = bench.texts()
-    assert texts[0].endswith("\nGo.") and texts[1].endswith("\n<b>Look</b>")
+    assert texts[0].endswith("\nGo.") and texts[1].splitlines()[1] == "<b>Look</b>"
     assert texts[2].endswith('\ntext="hi"\nhi')
     assert "delivered after" in texts[4] and texts[4].endswith("Hurry up.")
     assert texts[6].startswith("Reminder") and "the reply above" in texts[8]
@@ -38,6 +38,13 @@ def test_a_run_reads_in_order(bench, qtmodeltester):
 def test_a_bad_end_says_why(bench, step, title, body):
     bench.run(step)
     assert bench.texts()[-1].startswith(title) and bench.texts()[-1].endswith(body)
+
+
+def test_a_constrained_thought_is_shown_once(bench):
+    reply = Turn(json.dumps({"thought": "I know this.", "answer": "Yes."}))
+    with WireServer([reply]) as server, server.configured(tool_calling="constrained"):
+        bench.finish(bench.send())
+    assert bench.texts()[1].count("I know this.") == 1
 
 
 def test_text_streams_and_a_retry_voids_it(bench, qtbot):
