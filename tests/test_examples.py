@@ -42,7 +42,7 @@ def play(request, cents=3900):
     elif system.startswith("You study"):
         steps = [call("invoke_sub_agent", target="librarian", prompt=prompt.split()[-1].strip(".")), last]
     else:
-        steps = [call("search", word=prompt), last]
+        steps = [call("search", query=prompt), last]
     return steps[len(results)]
 
 

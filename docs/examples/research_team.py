@@ -22,9 +22,10 @@ class Librarian(AgenticObject):
     """You find notes in the archive, and quote them with their ids."""
 
     @tool
-    def search(self, word: str) -> dict[str, str]:
-        """The notes whose id or text holds a word."""
-        return {key: text for key, text in NOTES.items() if word.lower() in f"{key} {text}".lower()}
+    def search(self, query: str) -> dict[str, str]:
+        """The notes whose id or text holds any word of the query."""
+        words = query.lower().split()
+        return {key: text for key, text in NOTES.items() if any(w in f"{key} {text}".lower() for w in words)}
 
 
 @agentic_object(invoke_sub_agents=True, max_steps=5)
