@@ -153,7 +153,7 @@ CLOSER = """
 
     def start(workspace):
         def close(busy):
-            if busy:
+            if busy and busy.name.startswith("Shop."):  # On a slow machine, an import is named first.
                 print(busy.name)
                 next(w for w in QApplication.topLevelWidgets() if isinstance(w, MainWindow)).close()
 

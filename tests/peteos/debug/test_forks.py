@@ -3,6 +3,7 @@
 import gc
 import json
 import sys
+from time import perf_counter
 
 import pytest
 
@@ -213,11 +214,16 @@ async def test_slow_copies_are_rationed(shop, driver, monkeypatch):
     assert "came faster" in await driver.do(d.CheckFork(run, shop.steps(run)[0]))
 
 
+def allow_one_lesser_copy(monkeypatch):
+    monkeypatch.setattr(forks, "QUICK", -1)
+    monkeypatch.setattr(forks, "_LESSER_COPIES", (0, 1e-9))
+    monkeypatch.setattr(forks, "thread_time", perf_counter)  # On Windows it moves in steps of 16 ms.
+
+
 async def test_a_copy_that_failed_slowly_is_not_tried_again_at_each_call(shop, driver, monkeypatch):
     tried, freeze = [], forks.freeze_run
     monkeypatch.setattr(forks, "freeze_run", lambda *given: tried.append(None) or freeze(*given))
-    monkeypatch.setattr(forks, "QUICK", -1)
-    monkeypatch.setattr(forks, "_LESSER_COPIES", (0, 1e-9))
+    allow_one_lesser_copy(monkeypatch)
     shop.till.ballast = bytes(checkpoints.EACH.size)
     run = await shop.run("pay 1, pay 2, pay 3")
     assert len(tried) == 1
@@ -228,8 +234,7 @@ async def test_a_copy_that_failed_slowly_is_not_tried_again_at_each_call(shop, d
 
 
 async def test_a_long_reply_loses_checkpoints_between_its_calls_but_not_after_them(shop, driver, monkeypatch):
-    monkeypatch.setattr(forks, "QUICK", -1)
-    monkeypatch.setattr(forks, "_LESSER_COPIES", (0, 1e-9))
+    allow_one_lesser_copy(monkeypatch)
     run = await shop.run([[pay(1), pay(2), pay(4)]])
     first, between, last = shop.steps(run)
     assert "came faster" in await driver.do(d.CheckFork(run, between))
