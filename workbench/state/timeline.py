@@ -32,7 +32,7 @@ _NO_FAILURES = array("q")
 """Shared by most rows, of which there are two for each object."""
 _RECENT_LANES = 200
 _PACKED_SPANS = 100
-"""A lane with more is not packed. Its rows cost little beside its spans, and it may well be used again."""
+"""A lane with more is not packed. Its rows cost little beside its spans."""
 
 
 class Row:
@@ -113,19 +113,20 @@ class _Track:
 class Lane:
     """There is one for each object, and most objects are short-lived. So a lane can be packed into bytes."""
 
-    __slots__ = ("_held", "_rows", "_tracks", "height", "object", "place", "top")
+    __slots__ = ("_packs_left", "_rows", "_tracks", "height", "object", "place", "top")
 
     def __init__(self, object: str, place: int, top: int) -> None:
         self.object, self.place = object, place
         self._tracks: dict[str, _Track] | bytes = {name: _Track(object, name) for name in ("run", "work")}
         self._rows: Sequence[Row] = ()
-        self._held = False
+        self._packs_left = 3
+        """One that keeps waking would be packed again after every slice."""
         self.top, self.height = top, 0
 
     @property
     def rows(self) -> Sequence[Row]:
         """From the top. The caller may keep them, so the lane is never packed again."""
-        self._held = True
+        self._packs_left = 0
         self._unpacked()
         return self._rows
 
@@ -148,8 +149,13 @@ class Lane:
     def pack(self) -> None:
         """Do nothing if it is in use or large."""
         rows = self._rows
-        if self._held or any(row.free_at == OPEN for row in rows) or sum(map(len, rows)) > _PACKED_SPANS:
+        if (
+            not self._packs_left
+            or any(r.free_at == OPEN for r in rows)
+            or sum(map(len, rows)) > _PACKED_SPANS
+        ):
             return
+        self._packs_left -= 1
         parts = [
             (
                 r.track,
