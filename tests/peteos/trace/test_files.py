@@ -116,7 +116,7 @@ def cut_trace():
     ("make", "cause"),
     [
         (lambda: PATH.write_text("Some notes\n" * 50), "not a database"),
-        (lambda: PATH.write_bytes(b"\n"), "not a peteos trace"),
+        (lambda: PATH.write_bytes(b"\n"), "not a (peteos trace|database)"),  # The latter on Windows.
         (lambda: sql("CREATE TABLE mine (x);"), "not a peteos trace"),
         (database_with_a_log, "not a peteos trace"),
         (PATH.mkdir, "not a file"),
