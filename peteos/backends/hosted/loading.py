@@ -18,8 +18,13 @@ _OFFLINE = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
 }
-_TOKENIZER = "litellm_core_utils/tokenizers/9b5ad71b2ce5302211f9c61530b329a4922fc6a4"
-"""cl100k_base, which litellm loads for every provider."""
+_TOKENIZERS = {
+    "cl100k_base": "9b5ad71b2ce5302211f9c61530b329a4922fc6a4",
+    "o200k_base": "fb374d419588a4632f3f557e76b4b70aebbca790",
+}
+"""The files that litellm loads for every provider, and for OpenAI's newer models."""
+_FROZEN_ANYWAY = 1000
+"""Python 3.12 counts some 400 objects of its own as frozen. A real freeze takes many thousands."""
 
 _mutex = threading.Lock()
 _loading: Future[BaseException | None] | None = None
@@ -44,7 +49,8 @@ def _load(loading: Future[BaseException | None]) -> None:
         with _collector_paused(), _environment(_OFFLINE):
             from peteos.backends.hosted.call import prepare
 
-            _mend_tokenizer(Path(str(files("litellm")), _TOKENIZER))
+            for name, file in _TOKENIZERS.items():
+                _mend_tokenizer(name, Path(str(files("litellm")), "litellm_core_utils/tokenizers", file))
             prepare()
     except BaseException as error:
         loading.set_result(error)
@@ -52,14 +58,14 @@ def _load(loading: Future[BaseException | None]) -> None:
         loading.set_result(None)
 
 
-def _mend_tokenizer(file: Path) -> None:
+def _mend_tokenizer(name: str, file: Path) -> None:
     """litellm's Windows wheel has it with CRLF, for which tiktoken would delete it and download another."""
     if file.is_file() and b"\r" in (data := file.read_bytes()):
         import tiktoken
 
         with TemporaryDirectory() as folder, _environment({"TIKTOKEN_CACHE_DIR": folder}):
             Path(folder, file.name).write_bytes(data.replace(b"\r", b""))
-            tiktoken.get_encoding("cl100k_base")  # It is kept in memory, where litellm finds it.
+            tiktoken.get_encoding(name)  # It is kept in memory, where litellm finds it.
 
 
 @contextmanager
@@ -79,7 +85,7 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """A collection holds every thread, and the import would start hundreds."""
-    collecting, freezes = gc.isenabled(), gc.get_freeze_count() > 0
+    collecting, freezes = gc.isenabled(), gc.get_freeze_count() > _FROZEN_ANYWAY
     gc.disable()
     try:
         yield

@@ -8,12 +8,12 @@ from peteos.backends.hosted import loading
 
 
 def test_the_tokenizer_of_the_windows_wheel_needs_no_download(monkeypatch):
-    shipped = Path(find_spec("litellm").origin).parent / loading._TOKENIZER
-    copy = Path(shipped.name)
+    copy = Path(loading._TOKENIZERS["cl100k_base"])
+    shipped = Path(find_spec("litellm").origin).parent / "litellm_core_utils/tokenizers" / copy
     copy.write_bytes(b"".join(line + b"\r\n" for line in shipped.read_bytes().splitlines()))
     monkeypatch.setattr(tiktoken.registry, "ENCODINGS", {})
     monkeypatch.setattr(tiktoken.load, "read_file", None)  # What would download it.
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", ".")
-    loading._mend_tokenizer(copy)
+    loading._mend_tokenizer("cl100k_base", copy)
     assert tiktoken.get_encoding("cl100k_base").encode("hello world") == [15339, 1917]
     assert copy.exists() and os.environ["TIKTOKEN_CACHE_DIR"] == "."

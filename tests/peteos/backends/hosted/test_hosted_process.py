@@ -42,7 +42,7 @@ with only_own_servers() as allowed, ThreadPoolExecutor(4) as pool:
     list(pool.map(lambda agent: asyncio.run(greet(agent)), agents * 3))
     asyncio.run(greet(agents[0]))
     gc.collect()
-assert importers and gc.isenabled() and not gc.get_freeze_count()
+assert importers and gc.isenabled() and gc.get_freeze_count() < 1000  # Python 3.12 has some.
 assert {name for name in os.environ if name not in environment} <= {"TIKTOKEN_CACHE_DIR"}
 print("Done")
 """
