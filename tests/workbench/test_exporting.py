@@ -55,7 +55,7 @@ def ran(window, workspace, make_object, qtbot):
 
 
 def choose(window, scope, kind):
-    menu = next(a for a in window.findChild(QMenu, "Export").actions() if scope in a.text()).menu()
+    menu = next(m for m in window.findChild(QMenu, "Export").findChildren(QMenu) if scope in m.title())
     next(action for action in menu.actions() if kind in action.text()).trigger()
 
 
