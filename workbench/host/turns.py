@@ -8,7 +8,7 @@ owns, and what waits for it is plain Python.
 from collections.abc import Callable
 from functools import cache
 from math import ceil, inf
-from time import monotonic
+from time import perf_counter  # On Windows before Python 3.13, `monotonic` moves in steps of 16 ms.
 
 from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer
 from shiboken6 import isValid
@@ -32,13 +32,13 @@ class Turn:
 
     def ask(self, seconds: float = 0) -> None:
         """After that long, or when an earlier request said, if that is sooner."""
-        if (due := monotonic() + max(seconds, 0)) < _due.get(self, inf):
+        if (due := perf_counter() + max(seconds, 0)) < _due.get(self, inf):
             _due[self] = due
             _set_timer()
 
     def ask_rested(self, period: float = 0) -> None:
         """At most once a `period`, and for at most a fifth of the time. No rest is over a quarter second."""
-        self.ask(self._began + max(period, min(5 * self._took, 0.25)) - monotonic())
+        self.ask(self._began + max(period, min(5 * self._took, 0.25)) - perf_counter())
 
     def cancel(self) -> None:
         _due.pop(self, None)
@@ -47,9 +47,9 @@ class Turn:
         """Do the work now."""
         self.cancel()
         if self._owner is None or isValid(self._owner):
-            self._began = began = monotonic()
+            self._began = began = perf_counter()
             self._work()
-            self._took = monotonic() - began
+            self._took = perf_counter() - began
 
 
 @cache
@@ -61,12 +61,12 @@ def _timer() -> QTimer:
 
 def _set_timer() -> None:
     if _due:
-        _timer().start(max(ceil((min(_due.values()) - monotonic()) * 1000), 0))
+        _timer().start(max(ceil((min(_due.values()) - perf_counter()) * 1000), 0))
 
 
 def _take_next() -> None:
     turn = min(_due, key=_due.__getitem__, default=None)
-    if turn and _due[turn] <= monotonic():
+    if turn and _due[turn] <= perf_counter():
         turn.cancel()
         _set_timer()  # Now, because the work may raise, or wait in a dialog.
         turn.take()
