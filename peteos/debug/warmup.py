@@ -4,6 +4,7 @@ import gc
 import importlib
 import sys
 
+from peteos._plain import collector_paused
 from peteos.backends import load_config
 
 
@@ -16,12 +17,7 @@ def warm_up() -> None:
     if not missing:
         return
     # A collection stops every thread. These imports would cause many, and would lengthen all later ones.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with collector_paused():
         for name in missing:
             importlib.import_module(name)
         gc.freeze()
-    finally:
-        if collecting:
-            gc.enable()

@@ -11,6 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from peteos._plain import collector_paused
 from peteos.errors import ConfigError
 
 _OFFLINE = {
@@ -46,7 +47,7 @@ async def load_litellm() -> None:
 
 def _load(loading: Future[BaseException | None]) -> None:
     try:
-        with _collector_paused(), _environment(_OFFLINE):
+        with collector_paused(), _aged(), _environment(_OFFLINE):
             from peteos.backends.hosted.call import prepare
 
             for name, file in _TOKENIZERS.items():
@@ -83,10 +84,9 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A collection holds every thread, and the import would start hundreds."""
-    collecting, freezes = gc.isenabled(), gc.get_freeze_count() > _FROZEN_ANYWAY
-    gc.disable()
+def _aged() -> Iterator[None]:
+    """Spare the next collections of young objects a look at all that the block makes."""
+    freezes = gc.get_freeze_count() > _FROZEN_ANYWAY
     try:
         yield
     finally:
@@ -94,5 +94,3 @@ def _collector_paused() -> Iterator[None]:
         gc.freeze()
         if not freezes:
             gc.unfreeze()
-        if collecting:
-            gc.enable()

@@ -4,7 +4,6 @@ The bytes are a pickle that never leaves this process. Classes, functions and wh
 kept beside it by reference, so nothing has to be importable.
 """
 
-import gc
 import io
 import pickle
 import weakref
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from peteos._plain import collector_paused
 from peteos.debug.copying.kinds import LOCKS, Itself, class_state, is_constant, is_indivisible, recipe_of
 from peteos.debug.copying.naming import paths_to
 from peteos.debug.stacks import CommandError
@@ -276,25 +276,23 @@ def freeze(
     """
     name = type(owner).__name__
     meter = _Meter(budget or Budget(), name)
-    freezer, collecting = _Freezer(meter, like._saved if like else []), gc.isenabled()
-    gc.disable()  # One full collection would take the whole budget.
-    try:
-        freezer.dump_graph(owner, extra)
-        if not any(each is owner for each in freezer.agents):
-            recipe_of(owner)
-            raise TypeError("its __reduce__ names the original")
-        shared = _name_shared(owner, freezer.shared, like._shared if like else {}, meter)
-    except CopyError:
-        raise
-    except RecursionError:
-        raise CopyError(f"{name} is nested too deeply to be copied.") from None
-    except Exception as error:
-        raise CopyError(f"{name} could not be copied: {exception_text(error)}") from error
-    finally:
-        del freezer._trial
-        freezer.clear_memo()  # Or the collection that is now due would look at every recipe.
-        if collecting:
-            gc.enable()
+    freezer = _Freezer(meter, like._saved if like else [])
+    with collector_paused():  # One full collection would take the whole budget.
+        try:
+            freezer.dump_graph(owner, extra)
+            if not any(each is owner for each in freezer.agents):
+                recipe_of(owner)
+                raise TypeError("its __reduce__ names the original")
+            shared = _name_shared(owner, freezer.shared, like._shared if like else {}, meter)
+        except CopyError:
+            raise
+        except RecursionError:
+            raise CopyError(f"{name} is nested too deeply to be copied.") from None
+        except Exception as error:
+            raise CopyError(f"{name} could not be copied: {exception_text(error)}") from error
+        finally:
+            del freezer._trial
+            freezer.clear_memo()  # Or the collection that is now due would look at every recipe.
     data = b"".join(meter.pieces)
     if like and like.data == data:
         data = like.data
